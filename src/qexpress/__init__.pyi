@@ -1,0 +1,2 @@
+from . import states as states
+from . import targets as targets

@@ -1,0 +1,1 @@
+"""What learns: architectures, layouts of gates, and their readout."""

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, array types, memory limits and safe writes."""
