@@ -1,0 +1,1 @@
+"""Run circuits forward and backward: 4x4 matrices on wire pairs, acting on a block of columns."""

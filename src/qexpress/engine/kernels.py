@@ -1,0 +1,169 @@
+"""The CPU's kernels. A tile holds one column of a stage in each vector lane."""
+
+from typing import Any
+
+import numpy as np
+
+from qexpress.engine import arithmetic
+from qexpress.engine.arithmetic import N_SUMS, UPPER_TRIANGLE
+from qexpress.engine.jit import inline, kernel
+from qexpress.engine.lanes import WIDTH, fill, load, store, total
+from qexpress.engine.plan import CONTRACT, READ, STATE, UNDO, WRITE
+from qexpress.support.arrays import Complex, Index, Real
+
+_first_amplitude = inline(arithmetic.first_amplitude)
+_row_times = inline(arithmetic.row_times)
+_accumulate = inline(arithmetic.accumulate)
+
+
+@inline
+def _load_quad(slots: Real, i: int, a: int, b: int) -> Any:
+    return load(slots, i), load(slots, i + b), load(slots, i + a), load(slots, i + a + b)
+
+
+@inline
+def _apply(
+    gates: Complex, gate: int, a: int, b: int, slots: Real, source: int, target: int, size: int
+) -> None:
+    for quad in range(size // 4):
+        i = _first_amplitude(quad, a, b)
+        v = _load_quad(slots, source + i, a, b)
+        store(slots, target + i, _row_times(gates, gate, 0, v))
+        store(slots, target + i + b, _row_times(gates, gate, 1, v))
+        store(slots, target + i + a, _row_times(gates, gate, 2, v))
+        store(slots, target + i + a + b, _row_times(gates, gate, 3, v))
+
+
+@inline
+def _contract(
+    sums: Complex, gate: int, a: int, b: int, slots: Real, state: int, costate: int, size: int
+) -> None:
+    zero = fill(0j)
+    running = (zero, zero, zero, zero, zero, zero, zero, zero, zero, zero)
+    for quad in range(size // 4):
+        i = _first_amplitude(quad, a, b)
+        v, w = _load_quad(slots, state + i, a, b), _load_quad(slots, costate + i, a, b)
+        running = _accumulate(running, v, w)
+    # Dropping the diagonal's real parts here removes their arithmetic from the loop above.
+    for entry in range(4):
+        sums[gate, entry] += 1j * total(running[entry]).imag
+    for entry in range(4, N_SUMS):
+        sums[gate, entry] += total(running[entry])
+
+
+@kernel
+def run_tiles(
+    program: Index,
+    inner: Index,
+    outer: Index,
+    gates: Complex,
+    source: Complex,
+    state: Complex,
+    costate: Complex,
+    slots: Real,
+    sums: Complex,
+    first_tile: int,
+    last_tile: int,
+    own_slots: bool,
+) -> None:
+    """Run a program on a range of tiles. The state is read from `source` and written to `state`.
+
+    `slots` is (n_tiles, n_slots, slot size) lanes. Without `own_slots`, all tiles share its first.
+    """
+    n_columns, size = state.shape[1], len(inner)
+    n_slots, slot_size = slots.shape[1:3]
+    flat = slots.reshape(-1, 2, WIDTH)
+    adjoint = np.empty((1, 4, 4), np.complex128)
+    starts = np.empty(WIDTH, np.intp)
+    for tile in range(first_tile, last_tile):
+        n_lanes = min(WIDTH, len(outer) * n_columns - tile * WIDTH)
+        for lane in range(WIDTH):
+            # Lanes past the end repeat the last column, and are zeroed as they are read.
+            row, column = divmod(tile * WIDTH + min(lane, n_lanes - 1), n_columns)
+            starts[lane] = outer[row] * n_columns + column
+        origin = tile * n_slots if own_slots else 0
+        for step in range(len(program)):
+            operation, which, a, b = (
+                program[step, 0], program[step, 1], program[step, 2], program[step, 3]
+            )
+            first = (origin + program[step, 4]) * slot_size
+            second = (origin + program[step, 5]) * slot_size
+            if operation == READ:
+                block = (source if which == STATE else costate).reshape(-1)
+                for i in range(size):
+                    for lane in range(WIDTH):
+                        value = block[np.uintp(inner[i] * n_columns + starts[lane])]
+                        value = value if lane < n_lanes else 0j
+                        flat[np.uintp(first + i), 0, lane] = value.real
+                        flat[np.uintp(first + i), 1, lane] = value.imag
+            elif operation == WRITE:
+                block = (state if which == STATE else costate).reshape(-1)
+                for i in range(size):
+                    for lane in range(n_lanes):
+                        block[np.uintp(inner[i] * n_columns + starts[lane])] = complex(
+                            flat[np.uintp(first + i), 0, lane], flat[np.uintp(first + i), 1, lane]
+                        )
+            elif operation == CONTRACT:
+                _contract(sums, which, a, b, flat, first, second, size)
+            else:
+                for row in range(4):
+                    for column in range(4):
+                        adjoint[0, row, column] = (
+                            gates[which, column, row].conjugate()
+                            if operation == UNDO
+                            else gates[which, row, column]
+                        )
+                _apply(adjoint, 0, a, b, flat, first, second, size)
+
+
+@kernel
+def assemble_environments(sums: Complex, gates: Complex, contracted_before: Index) -> Complex:
+    """The Hermitian matrices i (v w^† - w v^†) at each gate's output, from their running sums."""
+    environments = np.empty_like(gates)
+    half = np.empty((4, 4), np.complex128)
+    for gate in range(len(gates)):
+        matrix, u = environments[gate], gates[gate]
+        for entry, (row, column) in enumerate(UPPER_TRIANGLE):
+            value = 1j * sums[gate, entry]
+            matrix[row, column] = 2 * value.real if row == column else value
+            matrix[column, row] = matrix[row, column].conjugate()
+        if contracted_before[gate]:
+            for source, target in ((matrix, half), (half, matrix)):
+                # Twice X -> (U X)^† is U X U^†.
+                for row in range(4):
+                    for column in range(4):
+                        value = 0j
+                        for k in range(4):
+                            value += u[row, k] * source[k, column]
+                        target[column, row] = value.conjugate()
+    return environments
+
+
+@kernel
+def flip_expectations(block: Complex, masks: Index) -> Real:
+    """(n_masks, C): each column's expectation of X on the wires whose bits a mask sets."""
+    parts = block.view(np.float64)
+    sums = np.zeros((len(masks), parts.shape[1]))
+    for string, mask in enumerate(masks):
+        for row in range(len(parts)):
+            if row < row ^ mask:
+                for k in range(parts.shape[1]):
+                    sums[string, k] += parts[row, k] * parts[row ^ mask, k]
+    expectations = np.empty((len(masks), block.shape[1]))
+    for string in range(len(masks)):
+        for column in range(block.shape[1]):
+            expectations[string, column] = 2 * (
+                sums[string, 2 * column] + sums[string, 2 * column + 1]
+            )
+    return expectations
+
+
+@kernel
+def weighted_flips(block: Complex, masks: Index, weights: Real, out: Complex) -> None:
+    """out[:, c] = sum_s weights[s, c] X_s block[:, c]."""
+    for string, mask in enumerate(masks):
+        for row in range(len(block)):
+            for column in range(block.shape[1]):
+                value, weight = block[row ^ mask, column], weights[string, column]
+                term = complex(weight * value.real, weight * value.imag)
+                out[row, column] = out[row, column] + term if string else term

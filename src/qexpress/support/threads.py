@@ -1,0 +1,98 @@
+"""One pool of threads for kernels and matrix products alike.
+
+BLAS threads spin while they wait, and would take cores from the kernels. So heavy work runs inside
+`own_threads`, which holds BLAS to one thread and uses as many of ours as BLAS was allowed.
+OMP_NUM_THREADS, threadpoolctl and joblib therefore limit qexpress as they limit NumPy.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+
+# Waking a thread takes about as long as a quarter of this much arithmetic.
+MIN_FLOPS_PER_THREAD = 1.2e7
+
+
+class _Holders:
+    """Counts the callers inside `own_threads`: the first limits BLAS, and the last restores it."""
+
+    lock = threading.Lock()
+    count = 0
+    n_threads = 1
+    limit = ExitStack()
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child inherits the pool without its threads."""
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="qexpress")
+
+
+@contextmanager
+def own_threads() -> Iterator[None]:
+    """Take over BLAS's share of the cores. Works as a decorator too."""
+    with _Holders.lock:
+        if _Holders.count == 0:
+            allowed = (library.num_threads for library in _blas().lib_controllers)
+            _Holders.n_threads = min(allowed, default=os.cpu_count() or 1)
+            _Holders.limit.enter_context(_blas().limit(limits=1))
+        _Holders.count += 1
+    try:
+        yield
+    finally:
+        with _Holders.lock:
+            _Holders.count -= 1
+            if _Holders.count == 0:
+                _Holders.limit.close()
+                _Holders.n_threads = 1
+
+
+def thread_count() -> int:
+    return _Holders.n_threads
+
+
+def share(n_items: int, flops: float) -> list[slice]:
+    """Split range(n_items) among as many threads as the work can keep busy."""
+    n_parts = max(1, min(thread_count(), n_items, int(flops / MIN_FLOPS_PER_THREAD)))
+    return [slice(n_items * i // n_parts, n_items * (i + 1) // n_parts) for i in range(n_parts)]
+
+
+def run_parts(work: Callable[[slice], T], parts: list[slice]) -> list[T]:
+    """`work` on every part at once. It gains only where it releases the interpreter lock."""
+    if len(parts) == 1:
+        return [work(parts[0])]
+    others = [_pool(os.getpid()).submit(work, part) for part in parts[1:]]
+    return [work(parts[0]), *(future.result() for future in others)]
+
+
+def matmul(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
+    """The product of two matrices, with its rows shared among the threads."""
+    product = np.empty((len(left), right.shape[1]), np.result_type(left, right))
+    flops = (8 if product.dtype.kind == "c" else 2) * product.size * len(right)
+    run_parts(lambda rows: np.matmul(left[rows], right, out=product[rows]), share(len(left), flops))
+    return product
+
+
+def gram(rows: NDArray[Any]) -> NDArray[Any]:
+    """rows^T rows for a real matrix, with the sum over rows shared among the threads."""
+    parts = share(len(rows), rows.size * rows.shape[1])
+    total, *others = run_parts(lambda part: rows[part].T @ rows[part], parts)
+    for other in others:
+        total += other
+    return total
