@@ -1,0 +1,1 @@
+"""Arrays, other frameworks' objects and files in; checked states, operators and labels out."""

@@ -1,0 +1,89 @@
+"""Check density matrices, and repair the small defects that rounding and tomography leave."""
+
+import warnings
+
+import numpy as np
+
+from qexpress.inputs.arrays import check_finite, name_row
+from qexpress.inputs.norms import EXACT, NORMALIZE, PRINTED_ERROR, rounding_tolerance
+from qexpress.support.arrays import Complex, Real
+from qexpress.support.errors import InputError, QexpressWarning
+
+MAX_NEGATIVITY = 0.15
+"""The Euclidean norm of the negative eigenvalues past which a matrix is not taken for a state."""
+
+_EIGENVALUE_NOISE = 1e-12
+
+
+def checked_density_matrices(matrices: Complex, name: str, normalize: bool) -> Complex:
+    """Return (N, d, d) Hermitian, positive matrices of unit trace; the input if it is that."""
+    check_finite(matrices, name)
+    matrices = _with_unit_trace(matrices, name, normalize)
+    matrices = _hermitian(matrices, name)
+    try:
+        # A factorisation proves positivity at a fraction of the cost of the eigenvalues.
+        np.linalg.cholesky(matrices + _EIGENVALUE_NOISE * np.eye(matrices.shape[1]))
+    except np.linalg.LinAlgError:
+        return _nearest_states(matrices, name)
+    return matrices
+
+
+def _with_unit_trace(matrices: Complex, name: str, normalize: bool) -> Complex:
+    traces = np.einsum("nii->n", matrices).real
+    errors = np.abs(traces - 1)
+    if errors.max() <= EXACT:
+        return matrices
+    # The trace is a plain sum of d printed numbers, so their errors can add up.
+    dimension = matrices.shape[1]
+    tolerance = min(rounding_tolerance(1) + PRINTED_ERROR * dimension, 0.05)
+    refused = (traces <= 0) if normalize else (errors > tolerance)
+    if refused.any():
+        row = int(refused.argmax())
+        remedy = f"To rescale, pass {NORMALIZE}." if traces[row] > 0 else "Correct or remove it."
+        raise InputError(
+            f"{name_row(name, row)} must be a density matrix of trace 1; "
+            f"its trace is {traces[row]:.6g}. {remedy}"
+        )
+    return np.asarray(matrices / traces[:, None, None])
+
+
+def _hermitian(matrices: Complex, name: str) -> Complex:
+    skew = (matrices - matrices.conj().mT) / 2
+    sizes = np.linalg.norm(skew, axis=(1, 2))
+    refused = sizes > rounding_tolerance(matrices.shape[1])
+    if refused.any():
+        row = int(refused.argmax())
+        raise InputError(
+            f"{name_row(name, row)} must be a Hermitian density matrix; its anti-Hermitian part "
+            f"has norm {sizes[row]:.3g}. If that is noise, pass (rho + rho.conj().T) / 2."
+        )
+    return matrices if sizes.max() <= EXACT else np.ascontiguousarray(matrices - skew)
+
+
+def _nearest_states(matrices: Complex, name: str) -> Complex:
+    """Project on the states in the Frobenius norm: same eigenvectors, nearest probabilities."""
+    values, vectors = np.linalg.eigh(matrices)
+    negativity = np.linalg.norm(np.minimum(values, 0), axis=1)
+    worst = int(negativity.argmax())
+    if negativity[worst] > MAX_NEGATIVITY:
+        raise InputError(
+            f"{name_row(name, worst)} is far from a density matrix, whose eigenvalues cannot be "
+            f"negative: its lowest is {values[worst, 0]:.3g}. Correct or remove it."
+        )
+    past_rounding = values[:, 0] < -rounding_tolerance(matrices.shape[1])
+    if past_rounding.any():
+        warnings.warn(
+            f"{name}: {past_rounding.sum():,} of {len(matrices):,} density matrices have negative "
+            f"eigenvalues, down to {values.min():.3g} in {name}[{values[:, 0].argmin()}]. "
+            "Each was projected to the nearest state.",
+            QexpressWarning,
+            stacklevel=4,
+        )
+    return np.asarray((vectors * _nearest_probabilities(values)[:, None]) @ vectors.conj().mT)
+
+
+def _nearest_probabilities(ascending: Real) -> Real:
+    """Project sorted rows on the simplex: lower all by one shift, and cut off at zero."""
+    excess = np.cumsum(ascending[:, ::-1], axis=1) - 1
+    shift = (excess / np.arange(1, ascending.shape[1] + 1)).max(axis=1, keepdims=True)
+    return np.asarray(np.maximum(ascending - shift, 0))
