@@ -1,0 +1,77 @@
+"""A user's own function of a state."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from qexpress.support.arguments import check_integer
+from qexpress.support.arrays import Complex, Real
+from qexpress.support.errors import InputError
+from qexpress.targets.base import Target
+
+IMAGINARY_TOLERANCE = 1e-10
+"""The imaginary part, relative to the larger of 1 and the value, that counts as rounding."""
+
+
+class Function(Target):
+    """Any real function of a state. Its degree is None, and it has no operator.
+
+    Args:
+        function: Takes one state, a read-only (d,) vector or (d, d) density matrix as the
+            target was given it, and returns a real number.
+        batched: Whether it takes all N states at once instead, and returns N numbers.
+        accepts_mixed: Whether it may be given density matrices. A formula for vectors often
+            runs on a matrix and gives nonsense, so this must be asked for.
+    """
+
+    degree = None
+    _mixed_remedy = "If the function takes density matrices, make it with accepts_mixed=True."
+
+    def __init__(
+        self,
+        function: Callable[[Complex], Any],
+        n_qubits: int,
+        *,
+        batched: bool = False,
+        accepts_mixed: bool = False,
+    ) -> None:
+        if not callable(function):
+            raise InputError(f"function must be callable on a state; received {function!r}.")
+        self.function, self.batched, self.accepts_mixed = function, batched, accepts_mixed
+        self.n_qubits = check_integer("n_qubits", n_qubits)
+
+    def _labels(self, states: Complex) -> Real:
+        frozen = states.view()
+        frozen.flags.writeable = False
+        if self.batched:
+            values = _as_numbers(self.function(frozen), (len(states),), f"{len(states)} states")
+        else:
+            outputs = enumerate(map(self.function, frozen))
+            values = np.array([_as_numbers(output, (), f"row {row}") for row, output in outputs])
+        is_real = abs(values.imag) <= IMAGINARY_TOLERANCE * np.maximum(1, abs(values.real))
+        invalid = np.flatnonzero(~(np.isfinite(values) & is_real))
+        if invalid.size:
+            raise InputError(
+                f"function must return finite real numbers; for row {invalid[0]} it returned "
+                f"{values[invalid[0]]}. Handle that state, or take a real part or a modulus."
+            )
+        return values.real.astype(float)
+
+    def _operator(self) -> NoReturn:
+        raise TypeError("A target of unknown degree has no operator.")
+
+    def __repr__(self) -> str:
+        name = getattr(self.function, "__name__", type(self.function).__name__)
+        return f"Function({name}, n_qubits={self.n_qubits})"
+
+
+def _as_numbers(output: Any, shape: tuple[int, ...], given: str) -> Complex:
+    values = np.asarray(output)
+    if values.shape != shape or values.dtype.kind not in "biufc":
+        raise InputError(
+            f"function must return one number for each state; for {given} it returned "
+            f"{type(output).__name__} of shape {values.shape}. Return a number, or with "
+            "batched=True an array of shape (N,)."
+        )
+    return values

@@ -1,0 +1,87 @@
+"""Traces of powers of a state, whose operators permute the replicas."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from qexpress.hilbert.replicas import (
+    cyclic_shift,
+    hermitian_part,
+    qubitwise_product,
+    subsystem_shift,
+)
+from qexpress.hilbert.subsystems import partial_transpose_moment, subsystem_moment
+from qexpress.support.arguments import check_integer
+from qexpress.support.arrays import Complex, Real
+from qexpress.support.errors import InputError
+from qexpress.targets.base import Target, in_chunks
+from qexpress.targets.subsystem import check_subsystem
+
+
+class _Moment(Target):
+    def __init__(self, n_qubits: int, order: int, subsystem: Iterable[int]) -> None:
+        self.n_qubits = check_integer("n_qubits", n_qubits)
+        self.degree = self.order = check_integer("order", order, minimum=2)
+        self.subsystem = check_subsystem(subsystem, self.n_qubits)
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}(n_qubits={self.n_qubits}, order={self.order}, "
+            f"subsystem={list(self.subsystem)})"
+        )
+
+
+class RenyiMoment(_Moment):
+    """Tr rho_A^m, for the qubits A in `subsystem` and m = `order`. Degree m.
+
+    Its operator is the Hermitian part of the cyclic shift of A's replicas: Eqs. 9 and 10.
+    """
+
+    def entropy(self, labels: ArrayLike) -> Real:
+        """The Renyi entropy log(Tr rho_A^m) / (1 - m), in nats, from labels or predictions."""
+        moments = np.asarray(labels, float)
+        invalid = np.flatnonzero(~(np.isfinite(moments) & (moments > 0)))
+        if invalid.size:
+            raise InputError(
+                f"labels must be positive and finite to have an entropy; row {invalid[0]} is "
+                f"{moments.flat[invalid[0]]:g}. Clip predictions to the moment's range first: "
+                f"{2.0 ** (len(self.subsystem) * (1 - self.order)):g} to 1."
+            )
+        entropies: Real = np.log(moments) / (1 - self.order)
+        return entropies
+
+    @in_chunks
+    def _labels(self, states: Complex) -> Real:
+        return subsystem_moment(states, self.subsystem, self.order)
+
+    def _operator(self) -> sparse.csr_array:
+        return hermitian_part(subsystem_shift(self.n_qubits, self.subsystem, self.order))
+
+
+class Purity(RenyiMoment):
+    """Tr rho^2 of the whole state, which is 1 if it is pure. Degree 2, with the swap."""
+
+    def __init__(self, n_qubits: int) -> None:
+        super().__init__(n_qubits, 2, range(check_integer("n_qubits", n_qubits)))
+
+    def __repr__(self) -> str:
+        return f"Purity(n_qubits={self.n_qubits})"
+
+
+class PartialTransposeMoment(_Moment):
+    """p_m = Tr (rho^T_A)^m, transposing the qubits A in `subsystem`, for m = `order`. Degree m.
+
+    Its operator is the Hermitian part of the shift of A's replicas one way and the rest's the
+    other. A state with p_3 < p_2^2 is entangled.
+    """
+
+    @in_chunks
+    def _labels(self, states: Complex) -> Real:
+        return partial_transpose_moment(states, self.subsystem, self.order)
+
+    def _operator(self) -> sparse.csr_array:
+        shift = cyclic_shift(self.order)
+        shifts = [shift.T if qubit in self.subsystem else shift for qubit in range(self.n_qubits)]
+        return hermitian_part(qubitwise_product(shifts))

@@ -1,0 +1,107 @@
+"""Targets that sum over all Pauli strings."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import sparse
+
+from qexpress.hilbert.pauli_spectrum import squared_pauli_expectations
+from qexpress.hilbert.paulis import pauli_matrix
+from qexpress.hilbert.replicas import cyclic_shift, identity, qubitwise_product
+from qexpress.hilbert.subsystems import reduced_states
+from qexpress.support.arguments import check_integer
+from qexpress.support.arrays import COMPLEX_BYTES, Complex, Real
+from qexpress.support.errors import TooLargeError
+from qexpress.support.memory import require_memory
+from qexpress.targets.base import CHUNK_ENTRIES, Target, in_chunks
+from qexpress.targets.subsystem import check_subsystem
+
+MAX_SUMMED_QUBITS = 16
+"""The time for one state grows fourfold with each qubit, and is about a minute here."""
+
+
+def _check_summable(name: str, n_qubits: int) -> None:
+    if n_qubits > MAX_SUMMED_QUBITS:
+        raise TooLargeError(
+            f"{name} must cover at most {MAX_SUMMED_QUBITS} qubits, because this target sums "
+            f"over all 4**n Pauli strings on them; received {n_qubits}. Use fewer qubits."
+        )
+
+
+class StabilizerPurity(Target):
+    """sum_P <P>^4 / d over all Pauli strings P: 1 for a stabilizer state, less with magic.
+
+    Degree 4, with the operator sum_P P^(x)4 / d, whose norm is d. For a pure state, minus its
+    logarithm is the second stabilizer Renyi entropy.
+    """
+
+    degree = 4
+
+    def __init__(self, n_qubits: int) -> None:
+        self.n_qubits = check_integer("n_qubits", n_qubits)
+        _check_summable("n_qubits", self.n_qubits)
+
+    @in_chunks
+    def _labels(self, states: Complex) -> Real:
+        total = np.zeros(len(states))
+        for _, squares in squared_pauli_expectations(states, CHUNK_ENTRIES):
+            total += np.einsum("nxz,nxz->n", squares, squares)
+        return total / (1 << self.n_qubits)
+
+    def _operator(self) -> sparse.csr_array:
+        one_qubit = np.sum([pauli_matrix(4 * letter) for letter in "IXYZ"], axis=0) / 2
+        return qubitwise_product([one_qubit] * self.n_qubits)
+
+    def __repr__(self) -> str:
+        return f"StabilizerPurity(n_qubits={self.n_qubits})"
+
+
+class ConcentratableEntanglement(Target):
+    """1 - 2^-|S| sum_A Tr rho_A^2, over all subsets A of the qubits S. Pure states only.
+
+    Degree 2, with the operator 1 - prod_(k in S) (1 + SWAP_k) / 2: the chance that at least
+    one of the qubits' swap tests fails.
+
+    Args:
+        subsystem: S. By default, all the qubits.
+    """
+
+    degree = 2
+    accepts_mixed = False
+
+    def __init__(self, n_qubits: int, subsystem: Iterable[int] | None = None) -> None:
+        self.n_qubits = check_integer("n_qubits", n_qubits)
+        qubits = range(self.n_qubits) if subsystem is None else subsystem
+        self.subsystem = check_subsystem(qubits, self.n_qubits)
+        _check_summable("subsystem", len(self.subsystem))
+
+    @in_chunks
+    def _labels(self, states: Complex) -> Real:
+        if len(self.subsystem) == self.n_qubits:
+            return 1 - self._mean_purity(states)
+        size = 4 ** len(self.subsystem)
+        require_memory(COMPLEX_BYTES * size, f"rho_S for {self!r}", "Use a smaller subsystem.")
+        # A reduced state can be far larger than its vector, so take fewer at a time.
+        step = max(1, CHUNK_ENTRIES // size)
+        parts = np.split(states, range(step, len(states), step))
+        purities = [self._mean_purity(reduced_states(part, self.subsystem)) for part in parts]
+        return np.asarray(1 - np.concatenate(purities))
+
+    def _mean_purity(self, states: Complex) -> Real:
+        # (1 + SWAP) / 2 = (3 II + XX + YY + ZZ) / 4, so each letter other than I costs a third.
+        total, bits = np.zeros(len(states)), np.arange(states.shape[1])
+        weights = 0.75 ** len(self.subsystem) / 3.0 ** np.arange(len(self.subsystem) + 1)
+        for masks, squares in squared_pauli_expectations(states, CHUNK_ENTRIES):
+            total += np.tensordot(squares, weights[np.bitwise_count(masks[:, None] | bits)])
+        return total
+
+    def _operator(self) -> sparse.csr_array:
+        passes, untested = (identity(4) + cyclic_shift(2)) / 2, identity(4)
+        tests = [passes if qubit in self.subsystem else untested for qubit in range(self.n_qubits)]
+        all_pass = qubitwise_product(tests)
+        return identity(all_pass.shape[0]) - all_pass
+
+    def __repr__(self) -> str:
+        whole = len(self.subsystem) == self.n_qubits
+        subsystem = "" if whole else f", subsystem={list(self.subsystem)}"
+        return f"ConcentratableEntanglement(n_qubits={self.n_qubits}{subsystem})"
