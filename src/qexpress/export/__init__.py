@@ -1,0 +1,1 @@
+"""Circuits out to other frameworks, and what they give with shots and under noise."""
