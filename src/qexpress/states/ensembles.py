@@ -42,10 +42,10 @@ def mixed(n_qubits: int, n_states: int, *, rank: int | None = None, seed: Seed =
     return factors @ factors.conj().mT
 
 
-def require_states(n_states: int, entries_each: int) -> None:
-    """Refuse to make more states than fit in memory."""
+def require_states(n_states: int, entries_each: int, n_scratch: int = 0) -> None:
+    """Refuse to make more states than fit in memory, beside `n_scratch` arrays of their size."""
     require_memory(
-        COMPLEX_BYTES * n_states * entries_each,
+        COMPLEX_BYTES * (n_states + n_scratch) * entries_each,
         f"Making {n_states:,} states",
         "Ask for fewer states or fewer qubits.",
     )

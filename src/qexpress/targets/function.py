@@ -5,13 +5,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from qexpress.inputs.labels import as_labels
 from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import Complex, Real
 from qexpress.support.errors import InputError
 from qexpress.targets.base import Target
-
-IMAGINARY_TOLERANCE = 1e-10
-"""The imaginary part, relative to the larger of 1 and the value, that counts as rounding."""
 
 
 class Function(Target):
@@ -49,14 +47,7 @@ class Function(Target):
         else:
             outputs = enumerate(map(self.function, frozen))
             values = np.array([_as_numbers(output, (), f"row {row}") for row, output in outputs])
-        is_real = abs(values.imag) <= IMAGINARY_TOLERANCE * np.maximum(1, abs(values.real))
-        invalid = np.flatnonzero(~(np.isfinite(values) & is_real))
-        if invalid.size:
-            raise InputError(
-                f"function must return finite real numbers; for row {invalid[0]} it returned "
-                f"{values[invalid[0]]}. Handle that state, or take a real part or a modulus."
-            )
-        return values.real.astype(float)
+        return as_labels(values, len(states), name="function(states)").copy()
 
     def _operator(self) -> NoReturn:
         raise TypeError("A target of unknown degree has no operator.")

@@ -45,7 +45,7 @@ class RenyiMoment(_Moment):
         invalid = np.flatnonzero(~(np.isfinite(moments) & (moments > 0)))
         if invalid.size:
             raise InputError(
-                f"labels must be positive and finite to have an entropy; row {invalid[0]} is "
+                f"labels must be positive and finite to have an entropy; labels[{invalid[0]}] is "
                 f"{moments.flat[invalid[0]]:g}. Clip predictions to the moment's range first: "
                 f"{2.0 ** (len(self.subsystem) * (1 - self.order)):g} to 1."
             )
