@@ -94,7 +94,17 @@ def test_each_entangler_takes_its_error_and_the_input_takes_none(gate):
 
 @pytest.mark.parametrize(
     ("gates", "applied"),
-    [("u1 u2 u3", 1), ("u", 1), ("id sx x", 2), ("rz sx x", 5), ("rz ry", 3), ("rx", 1), ("rx ry", 3), ("r", 2), ("p sx", 5)],
+    [
+        ("u1 u2 u3", 1),
+        ("u", 1),
+        ("id sx x", 2),
+        ("rz sx x", 5),
+        ("rz ry", 3),
+        ("rx", 1),
+        ("rx ry", 3),
+        ("r", 2),
+        ("p sx", 5),
+    ],
 )
 def test_errors_on_the_usual_one_qubit_gates_apply(gates, applied):
     network, states = NETWORKS["one wire"], twin.random_vector(1, seed=0)[None]

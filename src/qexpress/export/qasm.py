@@ -4,7 +4,7 @@ The text is flat, with one quantum register and only u3 and cx, because the fram
 disagree on gate definitions and on most other gate names.
 """
 
-from functools import partial
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from qexpress.export.qiskit_circuit import simulate_qiskit
 from qexpress.export.verification import checked_export
 from qexpress.support.arrays import Complex, Real
 from qexpress.support.errors import InputError
-from qexpress.support.extras import import_extra
 
 
 class _Dialect(NamedTuple):
@@ -46,32 +45,38 @@ def to_qasm(
     """OpenQASM text in which q[i] is wire i, and which ends by measuring readout wire k into c[k].
 
     Args:
-        version: 2, or 3, which needs the `qasm3` extra to read the text back for its check.
+        version: 2 or 3.
         preparation: A state vector, or a Qiskit circuit whose qubit i is qubit i of the state.
             It is added on every replica, as u3 and cx gates.
         classes: A classifier's labels, for the comments.
     """
-    from qiskit import QuantumCircuit, qasm2
+    from qiskit import QuantumCircuit
 
     if version not in list(_DIALECTS):
         raise InputError(f"version must be 2 or 3; received {version!r}.")
-    read = (
-        partial(qasm2.loads, strict=True, include_path=())
-        if version == 2
-        else import_extra("qiskit_qasm3_import", "qasm3").parse
-    )
     comments = description_lines(network, classes)
     prepare = prepare_circuit if isinstance(preparation, QuantumCircuit) else prepare_state
 
     def write(program: Program) -> tuple[str, Any]:
         text = _text(program, _DIALECTS[version], comments)
-        return text, read(text)
+        return text, _read(text, version)
 
     def simulate(text_and_circuit: tuple[str, Any], state: Complex) -> Real:
         return simulate_qiskit(text_and_circuit[1], state)
 
     flat = prepare(preparation, network.architecture.n_qubits)
     return checked_export(network, write, simulate, flat)[0]
+
+
+def _read(text: str, version: int) -> Any:
+    from qiskit import qasm2, qasm3
+    from qiskit.exceptions import ExperimentalWarning
+
+    if version == 2:
+        return qasm2.loads(text, strict=True, include_path=())
+    # The stable reader needs another package, and takes 20 s for 300 gates.
+    with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+        return qasm3.loads_experimental(text)
 
 
 def _text(program: Program, dialect: _Dialect, comments: list[str]) -> str:
