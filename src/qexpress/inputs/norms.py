@@ -30,6 +30,6 @@ def row_norms(vectors: Complex) -> Real:
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", parts, parts)))
 
 
-def has_unit_rows(vectors: Complex) -> bool:
-    """Whether the rows of an (N, d) array are unit vectors, up to rounding."""
-    return bool((np.abs(row_norms(vectors) - 1) <= rounding_tolerance(vectors.shape[1])).all())
+def unit_fraction(vectors: Complex) -> float:
+    """The fraction of the rows of an (N, d) array that are unit vectors, up to rounding."""
+    return float(np.mean(np.abs(row_norms(vectors) - 1) <= rounding_tolerance(vectors.shape[1])))

@@ -11,7 +11,7 @@ from qexpress.support.arrays import COMPLEX_BYTES, Complex
 from qexpress.support.errors import InputError
 from qexpress.support.memory import require_memory
 
-_NUMBERS = {int, float, complex}
+_SCALARS = {bool, int, float, complex, str, type(None)}
 _SIMULATOR_COPIES = 4
 
 
@@ -25,7 +25,7 @@ def batch_array(states: Any, name: str) -> NDArray[Any]:
         if states.dtype != object or states.ndim != 1:
             return np.asarray(states)
     items = list(states)
-    if set(map(type, items)) <= _NUMBERS:
+    if set(map(type, items)) <= _SCALARS:
         return np.asarray(items)
     if all(is_instance(item, "cirq", "AbstractCircuit") for item in items):
         # One width for all, since a circuit does not know the qubits that it leaves idle.

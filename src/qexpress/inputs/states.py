@@ -6,7 +6,7 @@ import numpy as np
 
 from qexpress.inputs.arrays import check_finite, is_qubit_dimension, name_row, to_complex
 from qexpress.inputs.density import checked_density_matrices
-from qexpress.inputs.norms import EXACT, NORMALIZE, has_unit_rows, rounding_tolerance, row_norms
+from qexpress.inputs.norms import EXACT, NORMALIZE, rounding_tolerance, row_norms, unit_fraction
 from qexpress.inputs.state_objects import batch_array
 from qexpress.support.arrays import Complex
 from qexpress.support.errors import InputError
@@ -87,6 +87,6 @@ def _layout_hint(array: Complex) -> str:
     square = array.shape[0] == array.shape[1]
     if square and abs(np.trace(array) - 1) < 1e-3 and np.allclose(array, array.conj().T):
         return "A 2-D array is a batch of vectors: pass one density matrix as rho[None]."
-    if has_unit_rows(array.T):
+    if unit_fraction(array.T) == 1:
         return "Its columns are unit vectors: transpose it, so that each row is a state."
     return ""

@@ -1,0 +1,1 @@
+"""File formats. Each gives a table or named variables, in which states and labels are found."""

@@ -1,0 +1,29 @@
+"""What a file holds, before its values are checked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The states of a file in the shape that they were saved in, and the way to its labels."""
+
+    states: NDArray[Any]
+    # Called only if the user brings no other labels, so that a bad label column does no harm.
+    read_labels: Callable[[], NDArray[Any]] | None = None
+    labels_name: str = ""
+    labels_are_guessed: bool = False  # Nothing but their length suggests that they are labels.
+    states_in: str | None = None  # "rows", where the file leaves no doubt.
+    may_be_parts: bool = False  # Plain numbers that could also be real and imaginary parts.
+    unused: tuple[str, ...] = ()
+
+
+def could_be_labels(values: NDArray[Any]) -> bool:
+    """Whether a vector holds real numbers or classes, rather than a name for each row."""
+    if values.dtype.kind == "U":
+        return "" not in values and 1 < len(np.unique(values)) < len(values)
+    return bool(np.isfinite(values).all() and not values.imag.any())
