@@ -33,7 +33,9 @@ class Layout:
                     f"A gate needs two different wires from 0 to {self.n_wires - 1}; "
                     f"received {(a, b)}."
                 )
-        if not self.readout or len(set(self.readout) & set(range(self.n_wires))) < len(self.readout):
+        if not self.readout or len(set(self.readout) & set(range(self.n_wires))) < len(
+            self.readout
+        ):
             raise InputError(
                 f"readout must name different wires from 0 to {self.n_wires - 1}; "
                 f"received {list(self.readout)}."

@@ -10,8 +10,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls: cached on disk, and free of the interpreter lock."""
-    fastmath = {"contract", "reassoc", "nsz"}
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
+    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
     return cast(F, compiler(function))
 
 

@@ -84,7 +84,10 @@ def run_tiles(
         origin = tile * n_slots if own_slots else 0
         for step in range(len(program)):
             operation, which, a, b = (
-                program[step, 0], program[step, 1], program[step, 2], program[step, 3]
+                program[step, 0],
+                program[step, 1],
+                program[step, 2],
+                program[step, 3],
             )
             first = (origin + program[step, 4]) * slot_size
             second = (origin + program[step, 5]) * slot_size
@@ -167,3 +170,15 @@ def weighted_flips(block: Complex, masks: Index, weights: Real, out: Complex) ->
                 value, weight = block[row ^ mask, column], weights[string, column]
                 term = complex(weight * value.real, weight * value.imag)
                 out[row, column] = out[row, column] + term if string else term
+
+
+@kernel
+def flip(block: Complex, masks: Index) -> Complex:
+    """The blocks X_s block, side by side."""
+    n_columns = block.shape[1]
+    flipped = np.empty((len(block), len(masks) * n_columns), np.complex128)
+    for row in range(len(block)):
+        for string, mask in enumerate(masks):
+            for column in range(n_columns):
+                flipped[row, string * n_columns + column] = block[row ^ mask, column]
+    return flipped

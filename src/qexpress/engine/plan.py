@@ -84,7 +84,9 @@ def _partition(layout: Layout, tile_wires: int) -> list[tuple[list[int], list[in
             options = sorted(sorted(option) for option in wider if len(option) <= tile_wires)
             if not options:
                 break
-            wires = set(max(options, key=lambda o: len(_runnable(layout, pending, set(o))) / len(o)))
+            wires = set(
+                max(options, key=lambda o: len(_runnable(layout, pending, set(o))) / len(o))
+            )
         gates = _runnable(layout, pending, wires)
         stages.append((sorted(wires), gates))
         pending = sorted(set(pending).difference(gates))

@@ -7,69 +7,104 @@ from qexpress.engine import kernels
 from qexpress.engine.arithmetic import N_SUMS
 from qexpress.engine.lanes import WIDTH, empty_lanes
 from qexpress.engine.plan import Stage, make_plan
-from qexpress.support.arrays import COMPLEX_BYTES, Complex, Index
-from qexpress.support.threads import own_threads, run_parts, share, thread_count
+from qexpress.support.arrays import COMPLEX_BYTES, Complex, Index, Real
+from qexpress.support.threads import matmul, own_threads, run_parts, share, thread_count
 
 TILE_WIRES = 11
 HISTORY_BYTES = 24 * 2**20
 FLOPS_PER_AMPLITUDE = 32
 # Slots a power of two apart would compete for the same cache sets.
 _SLOT_PADDING = 5
+_BLOCK_BYTES = 2**22
 
 
 class Simulator:
-    """A layout's light cone, ready to run on (2**width, C) blocks with C up to `n_columns`."""
+    """The CPU's `Engine`."""
 
-    def __init__(self, layout: Layout, n_columns: int, *, gradients: bool = True) -> None:
-        self._plan = make_plan(layout, TILE_WIRES)
+    def __init__(self, layout: Layout, masks: Index, n_columns: int, gradients: bool) -> None:
         self._remember = gradients and n_columns <= remembered_columns(layout)
-        n_sets = thread_count()
-        if self._remember:
-            self._plan = make_plan(layout, TILE_WIRES, remember=True)
-            n_sets = _count_tiles(self._plan.stages[0], n_columns)
-        size = max(len(stage.inner) for stage in self._plan.stages)
+        self._plan = make_plan(layout, TILE_WIRES, self._remember)
+        stages, self._masks = self._plan.stages, masks
+        n_sets = _count_tiles(stages[0], n_columns) if self._remember else thread_count()
+        size = max(len(stage.inner) for stage in stages)
         self._slots = empty_lanes(n_sets, self._plan.n_slots, size + _SLOT_PADDING)
+        self._buffers = np.empty((1 + gradients, 2**layout.width * n_columns), complex)
+        self._state = self._costate = self._flipped = np.empty((0, 0), complex)
 
-    def forward(self, gates: Complex, block: Complex, out: Complex) -> None:
-        """out = U block. The two may be the same array."""
+    @staticmethod
+    def batch_columns(layout: Layout) -> int:
+        full_lanes = WIDTH * thread_count()
+        cached = _BLOCK_BYTES // (COMPLEX_BYTES * 2**layout.width)
+        remembered = remembered_columns(layout)
+        columns = min(cached, remembered) if remembered >= full_lanes else cached
+        return max(1, columns - columns % full_lanes or columns)
+
+    def load(self, block: Complex) -> Complex:
+        return block
+
+    def forward(self, gates: Complex, block: Complex) -> None:
+        if block.shape != self._state.shape:
+            views = [buffer[: block.size].reshape(block.shape) for buffer in self._buffers]
+            self._state, self._costate = views[0], views[-1]
+        self._gates = gates
         for stage in self._plan.stages:
-            self._run(stage, stage.forward, gates, block, out, out, 0)
-            block = out
+            self._run(stage, stage.forward, block, n_sums=0)
+            block = self._state
 
-    def backward(self, gates: Complex, state: Complex, costate: Complex) -> Complex:
-        """The (n_gates, 4, 4) environments K of the last `forward`, which made `state`.
+    def state(self) -> Complex:
+        return self._state
 
-        If the loss changes by 2 Re <costate, d state>, then replacing a gate U by exp(i H) U
-        changes it by Tr(H K). Both blocks are overwritten.
-        """
-        sums = [
-            part
+    def expectations(self) -> Real:
+        return kernels.flip_expectations(self._state, self._masks)
+
+    def operators(self) -> Complex:
+        self._flipped = kernels.flip(self._state, self._masks)
+        products = matmul(self._flipped.conj().T, self._state)
+        return products.reshape(len(self._masks), -1, self._state.shape[1])
+
+    def backward_from_expectations(self, slopes: Real) -> Complex:
+        kernels.weighted_flips(self._state, self._masks, slopes, self._costate)
+        return self._backward()
+
+    def backward_from_operators(self, slopes: Complex) -> Complex:
+        matmul(self._flipped, slopes.reshape(-1, slopes.shape[2]), out=self._costate)
+        return self._backward()
+
+    def backward(self, costate: Complex) -> Complex:
+        self._costate[:] = costate
+        return self._backward()
+
+    def _backward(self) -> Complex:
+        total, *others = (
+            sums
             for stage in reversed(self._plan.stages)
-            for part in self._run(stage, stage.backward, gates, state, state, costate, len(gates))
-        ]
-        total = sum(sums[1:], sums[0])
-        return kernels.assemble_environments(total, gates, self._plan.contracted_before)
+            for sums in self._run(stage, stage.backward, self._state, len(self._gates))
+        )
+        return kernels.assemble_environments(
+            sum(others, total), self._gates, self._plan.contracted_before
+        )
 
-    def _run(
-        self,
-        stage: Stage,
-        program: Index,
-        gates: Complex,
-        source: Complex,
-        state: Complex,
-        costate: Complex,
-        n_sums: int,
-    ) -> list[Complex]:
-        flops = FLOPS_PER_AMPLITUDE * len(program) * state.size
-        parts = share(_count_tiles(stage, state.shape[1]), flops)
+    def _run(self, stage: Stage, program: Index, source: Complex, n_sums: int) -> list[Complex]:
+        flops = FLOPS_PER_AMPLITUDE * len(program) * source.size
+        n_tiles = _count_tiles(stage, source.shape[1])
+        parts = share(n_tiles, flops)
 
         def work(tiles: slice) -> Complex:
             sums = np.zeros((n_sums, N_SUMS), complex)
-            slots = self._slots if self._remember else self._slots[parts.index(tiles) :]
             kernels.run_tiles(
-                program, stage.inner, stage.outer, gates, source, state, costate,
-                slots, sums, tiles.start, tiles.stop, self._remember,
-            )  # fmt: skip
+                program,
+                stage.inner,
+                stage.outer,
+                self._gates,
+                source,
+                self._state,
+                self._costate,
+                self._slots if self._remember else self._slots[parts.index(tiles) :],
+                sums,
+                tiles.start,
+                tiles.stop,
+                self._remember,
+            )
             return sums
 
         return run_parts(work, parts)
@@ -90,7 +125,6 @@ def _count_tiles(stage: Stage, n_columns: int) -> int:
 @own_threads()
 def evolve(layout: Layout, gates: Complex, block: Complex) -> Complex:
     """U block, for the gates U in the light cone and a (2**width, C) block."""
-    evolved = np.array(block, complex, order="C")
-    simulator = Simulator(layout, evolved.shape[1], gradients=False)
-    simulator.forward(np.ascontiguousarray(gates, complex), evolved, evolved)
-    return evolved
+    simulator = Simulator(layout, np.empty(0, int), block.shape[1], gradients=False)
+    simulator.forward(np.ascontiguousarray(gates, complex), np.ascontiguousarray(block, complex))
+    return simulator.state()

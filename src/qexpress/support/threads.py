@@ -81,10 +81,14 @@ def run_parts(work: Callable[[slice], T], parts: list[slice]) -> list[T]:
     return [work(parts[0]), *(future.result() for future in others)]
 
 
-def matmul(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
-    """The product of two matrices, with its rows shared among the threads."""
-    product = np.empty((len(left), right.shape[1]), np.result_type(left, right))
-    flops = (8 if product.dtype.kind == "c" else 2) * product.size * len(right)
+def matmul(
+    left: NDArray[Any], right: NDArray[Any], out: NDArray[Any] | None = None
+) -> NDArray[Any]:
+    """The product of two matrices of one dtype, with its rows shared among the threads."""
+    flops = (8 if left.dtype.kind == "c" else 2) * left.size * right.shape[1]
+    if flops < 2 * MIN_FLOPS_PER_THREAD:
+        return np.matmul(left, right, out=out)
+    product = np.empty((len(left), right.shape[1]), left.dtype) if out is None else out
     run_parts(lambda rows: np.matmul(left[rows], right, out=product[rows]), share(len(left), flops))
     return product
 

@@ -1,0 +1,1 @@
+"""What each architecture can reach. Nothing here runs a circuit."""

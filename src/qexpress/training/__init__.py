@@ -1,0 +1,1 @@
+"""Objectives, optimizers and the search for few CNOTs."""

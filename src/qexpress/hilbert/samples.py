@@ -1,0 +1,148 @@
+"""States as a linear map from operators O to their expectations Tr(O rho_l)."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from qexpress.hilbert.hermitian import adjoint, from_vector, to_vector
+from qexpress.hilbert.span import Span
+from qexpress.support.arrays import Complex, Index, Real
+from qexpress.support.threads import gram, matmul, run_parts, share
+
+_CHUNK_ENTRIES = 2**18
+
+
+class Samples(ABC):
+    """N states in the basis of a span. Operators are (K, dimension, dimension), values (K, N)."""
+
+    dimension: int
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def flops(self) -> float:
+        """The cost of `expectations` for one operator, and of `combine` too."""
+
+    @abstractmethod
+    def take(self, rows: Index | slice) -> "Samples": ...
+
+    @abstractmethod
+    def expectations(self, operators: Complex) -> Real:
+        """Tr(O_k rho_l)."""
+
+    @abstractmethod
+    def combine(self, coefficients: Real) -> Complex:
+        """sum_l c_kl rho_l, the adjoint of `expectations`."""
+
+    @abstractmethod
+    def features(self) -> Real:
+        """(N, dimension**2): each state as a vector."""
+
+    @abstractmethod
+    def overlaps(self) -> Real:
+        """(N, N): Tr(rho_l rho_j)."""
+
+    def second_moment(self, weights: Real) -> Real:
+        """sum_l w_l f_l f_l^T over the features f."""
+        size = self.dimension**2
+        step = max(_CHUNK_ENTRIES // size, 2 * size)
+        moment = np.zeros((size, size))
+        for start in range(0, len(self), step):
+            rows = slice(start, start + step)
+            moment += gram(self.take(rows).features() * np.sqrt(weights[rows, None]))
+        return moment
+
+
+def make_samples(span: Span, factors: Complex) -> Samples:
+    if factors.shape[1] == 1:
+        return PureSamples(span.coordinates(factors)[:, 0])
+    features = np.empty((len(factors), span.dimension**2))
+    step = max(1, _CHUNK_ENTRIES // span.dimension**2)
+    for start in range(0, len(factors), step):
+        rows = span.coordinates(factors[start : start + step])
+        features[start : start + step] = to_vector(rows.transpose(0, 2, 1) @ rows.conj())
+    return MixedSamples(features, span.dimension)
+
+
+class PureSamples(Samples):
+    def __init__(self, vectors: Complex) -> None:
+        self._vectors = np.ascontiguousarray(vectors)
+        self.dimension = vectors.shape[1]
+
+    def __len__(self) -> int:
+        return len(self._vectors)
+
+    @property
+    def flops(self) -> float:
+        return 8.0 * len(self) * self.dimension**2
+
+    def take(self, rows: Index | slice) -> Samples:
+        return PureSamples(self._vectors[rows])
+
+    def _chunks(self, part: slice) -> list[slice]:
+        step = max(256, _CHUNK_ENTRIES // 8 // self.dimension)
+        return [slice(i, min(i + step, part.stop)) for i in range(part.start, part.stop, step)]
+
+    def expectations(self, operators: Complex) -> Real:
+        values = np.empty((len(operators), len(self)))
+
+        def work(part: slice) -> None:
+            for rows in self._chunks(part):
+                vectors = self._vectors[rows]
+                images = vectors @ operators.swapaxes(1, 2)
+                values[:, rows] = np.vecdot(vectors.view(float), images.view(float))
+
+        run_parts(work, share(len(self), self.flops))
+        return values
+
+    def combine(self, coefficients: Real) -> Complex:
+        def work(part: slice) -> Complex:
+            total = np.zeros((len(coefficients), self.dimension, self.dimension), complex)
+            for rows in self._chunks(part):
+                vectors = self._vectors[rows]
+                total += vectors.T @ (coefficients[:, rows, None] * vectors.conj())
+            return total
+
+        total, *others = run_parts(work, share(len(self), self.flops))
+        return sum(others, total)
+
+    def features(self) -> Real:
+        # Re + Im of a b^*, as one real product of rank two.
+        real, imaginary = self._vectors.real, self._vectors.imag
+        left = np.stack([real + imaginary, imaginary - real], axis=2)
+        return (left @ np.stack([real, imaginary], axis=1)).reshape(len(self), -1)
+
+    def overlaps(self) -> Real:
+        amplitudes = matmul(self._vectors, adjoint(self._vectors))
+        return amplitudes.real**2 + amplitudes.imag**2
+
+
+class MixedSamples(Samples):
+    def __init__(self, features: Real, dimension: int) -> None:
+        self._features = features
+        self.dimension = dimension
+
+    def __len__(self) -> int:
+        return len(self._features)
+
+    @property
+    def flops(self) -> float:
+        # Memory, not arithmetic, bounds a product with one vector.
+        return 16.0 * self._features.size
+
+    def take(self, rows: Index | slice) -> Samples:
+        return MixedSamples(self._features[rows], self.dimension)
+
+    def expectations(self, operators: Complex) -> Real:
+        return to_vector(operators) @ self._features.T
+
+    def combine(self, coefficients: Real) -> Complex:
+        return from_vector(coefficients @ self._features, self.dimension)
+
+    def features(self) -> Real:
+        return self._features
+
+    def overlaps(self) -> Real:
+        return gram(self._features.T)

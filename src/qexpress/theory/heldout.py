@@ -1,0 +1,68 @@
+"""Compare models by their errors on the same held-out states."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from qexpress.support.arrays import Real
+
+Key = TypeVar("Key")
+
+# Relative to the labels' variance, errors below this are all equally exact.
+EXACT = 1e-12
+SIGNIFICANT_STANDARD_ERRORS = 2.5
+MIN_SCALE_FOR_BARE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Each held-out state's weighted squared error, scaled so that their mean is the loss."""
+
+    errors: Real
+    variance: float
+
+    @classmethod
+    def of(cls, outputs: Real, labels: Real, weights: Real, variance: float) -> "HeldOut":
+        """From (K, N) outputs and labels."""
+        return cls(np.mean((outputs - labels) ** 2, axis=0) * weights / weights.mean(), variance)
+
+    @property
+    def loss(self) -> float:
+        return float(self.errors.mean())
+
+    @property
+    def standard_error(self) -> float:
+        return _standard_error(self.errors)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.loss <= EXACT * self.variance
+
+    def beats(self, other: "HeldOut") -> bool:
+        """Whether this error is lower than the other by more than chance, and by 2% at least."""
+        gain = other.loss - self.loss
+        if gain <= max(EXACT * self.variance, 0.02 * other.loss):
+            return False
+        # Squared errors are so skewed that on few states even a huge gain can fail the paired test.
+        is_huge = self.loss < other.loss / 20 and len(self.errors) > 2
+        chance = SIGNIFICANT_STANDARD_ERRORS * _standard_error(other.errors - self.errors)
+        return is_huge or gain > chance
+
+
+def _standard_error(values: Real) -> float:
+    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else 0.0
+
+
+def first_adequate(candidates: Mapping[Key, HeldOut]) -> Key:
+    """The first candidate that the best one does not beat."""
+    best = min(candidates.values(), key=lambda held_out: held_out.loss)
+    return next(key for key, held_out in candidates.items() if not best.beats(held_out))
+
+
+def choose_output(bare: HeldOut, affine: HeldOut, scale: Real) -> str:
+    """Bare, where it is within a standard error of affine and the labels use half its range."""
+    allowed = affine.loss + affine.standard_error + EXACT * affine.variance
+    uses_range = scale.min() >= MIN_SCALE_FOR_BARE * (1 - 1e-9)
+    return "bare" if bare.loss <= allowed and uses_range else "affine"

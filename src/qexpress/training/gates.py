@@ -1,0 +1,70 @@
+"""Gates exp(i sum_k alpha_k P_k) and their 15 angles alpha (Eq. 1)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qexpress.circuits.layout import Layout
+from qexpress.hilbert.paulis import GENERATOR_NAMES, GENERATORS
+from qexpress.support.arrays import Complex, Index, Real
+from qexpress.training.exponential import exponentials
+
+N_ANGLES = len(GENERATORS)
+_AS_REAL = GENERATORS.reshape(N_ANGLES, 16).view(float)
+_NO_MATRICES = np.empty((0, 4, 4), complex)
+
+
+def _hamiltonians(angles: Real) -> Complex:
+    return (angles @ _AS_REAL).view(complex).reshape(-1, 4, 4)
+
+
+def components(matrices: Complex) -> Real:
+    """(n, 15): Tr(P_k K). For environments, the gradient of a small rotation after each gate."""
+    return matrices.reshape(-1, 16).view(float) @ _AS_REAL.T
+
+
+def gates_from_angles(angles: Real) -> Complex:
+    return exponentials(_hamiltonians(angles), _NO_MATRICES)
+
+
+def angle_gradient(angles: Real, environments: Complex) -> Real:
+    return components(exponentials(_hamiltonians(angles), environments))
+
+
+def angles_from_gates(gates: Complex) -> Real:
+    """The inverse of `gates_from_angles`, up to each gate's phase."""
+    values, vectors = np.linalg.eig(gates)
+    return components((vectors * np.angle(values)[:, None]) @ np.linalg.inv(vectors)) / 4
+
+
+def directions(*names: str) -> Index:
+    """(15,) booleans that pick generators by name."""
+    return np.isin(GENERATOR_NAMES, names)
+
+
+def free_directions(layout: Layout) -> Index:
+    """(n_distinct, 15) booleans: all, but for one wire only those that spare its placeholder."""
+    row = directions("XI", "YI", "ZI") if layout.n_wires == 1 else np.ones(N_ANGLES, bool)
+    return np.tile(row, (layout.n_distinct, 1))
+
+
+def random_gates(layout: Layout, spread: float, rng: np.random.Generator) -> Complex:
+    free = free_directions(layout)
+    return gates_from_angles(rng.normal(scale=spread, size=free.shape) * free)
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Everything that training changes: (n_distinct, 4, 4) gates, and (K,) scale and shift."""
+
+    gates: Complex
+    scale: Real
+    shift: Real
+
+    def rotated(self, angles: Real) -> "Point":
+        """With a small rotation after each gate. Unlike the gate's own angles, never singular."""
+        return Point(gates_from_angles(angles) @ self.gates, self.scale, self.shift)
+
+    def rescaled(self, step: Real) -> "Point":
+        """With the (2, K) step in the logarithm of the scale, and in the shift over the scale."""
+        return Point(self.gates, self.scale * np.exp(step[0]), self.shift + self.scale * step[1])

@@ -1,0 +1,31 @@
+"""A trained network's outputs on any states."""
+
+import numpy as np
+
+from qexpress.circuits.network import Network
+from qexpress.hilbert.samples import make_samples
+from qexpress.hilbert.span import Span
+from qexpress.support.arrays import Complex, Real
+from qexpress.training.gates import Point
+from qexpress.training.objectives import Circuit, OperatorMeter, StateMeter, prefers_span
+
+_CHUNK_SAMPLES = 2**16
+
+
+def measure(circuit: Circuit, point: Point, factors: Complex) -> Real:
+    """(K, N) outputs. The span used is that of all states, so none is projected."""
+    span = Span(factors.shape[2], circuit.architecture.replicas, symmetric=factors.shape[1] == 1)
+    if not prefers_span(circuit, factors[:_CHUNK_SAMPLES], span.dimension):
+        return StateMeter(circuit, factors, gradients=False).outputs(point)
+    operators = OperatorMeter(circuit, span, gradients=False).measure(point)
+    chunks = np.split(factors, range(_CHUNK_SAMPLES, len(factors), _CHUNK_SAMPLES))
+    return np.hstack([make_samples(span, chunk).expectations(operators) for chunk in chunks])
+
+
+def mean_values(network: Network, table: Real, factors: Complex, device: str) -> Real:
+    """(N, K): the mean of each row of a (K, 2**n_readout) table over the readout's outcomes."""
+    layout = network.layout
+    unshared = type(layout)(layout.n_wires, layout.pairs, layout.readout)
+    circuit = Circuit(network.architecture, unshared, table, device)
+    point = Point(network.gates, np.ones(len(table)), np.zeros(len(table)))
+    return measure(circuit, point, factors).T
