@@ -105,30 +105,23 @@ def lightning(case: Case) -> Gradient:
     """
     import pennylane as qml
 
-    device = qml.device("lightning.qubit", case.n_wires)
     words = [a + b for a in "IXYZ" for b in "IXYZ"][1:]
     rows, labels, exponentiate = case.wire_states(), case.labels(), jax.jit(gates_of)
 
+    @qml.qnode(qml.device("lightning.qubit", case.n_wires), diff_method="adjoint")
+    def circuit(rotations, gates):
+        qml.StatePrep(rows, wires=range(case.n_wires))
+        for gate, pair, angles in zip(gates, case.pairs, rotations, strict=True):
+            qml.QubitUnitary(gate, wires=pair)
+            for angle, word in zip(angles, words, strict=True):
+                qml.PauliRot(angle, word, wires=pair)
+        return qml.expval(qml.X(case.readout[0]))
+
     def gradient(angles):
-        operations, trainable = [], []
-        for gate, pair in zip(np.asarray(exponentiate(angles)), case.pairs, strict=True):
-            operations.append(qml.QubitUnitary(gate, wires=pair))
-            for word in words:
-                # The state is parameter 0, and every operation here has one parameter.
-                trainable.append(len(operations) + 1)
-                operations.append(qml.PauliRot(0.0, word, wires=pair))
-        readout = [qml.expval(qml.X(case.readout[0]))]
-        tapes = [
-            qml.tape.QuantumScript(
-                [qml.StatePrep(row, range(case.n_wires)), *operations], readout, None, trainable
-            )
-            for row in rows
-        ]
-        config = qml.devices.ExecutionConfig(gradient_method="adjoint")
-        program, config = device.preprocess(config)
-        outputs, jacobians = device.execute_and_compute_derivatives(program(tapes)[0], config)
-        errors = np.array(outputs) - labels
-        return np.mean(errors**2), 2 * errors @ np.array(jacobians) / len(errors)
+        gates = np.asarray(exponentiate(angles))
+        derivative = qml.grad(lambda local: qml.numpy.mean((circuit(local, gates) - labels) ** 2))
+        slope = derivative(qml.numpy.zeros(angles.shape, requires_grad=True))
+        return derivative.forward, slope
 
     return gradient
 
