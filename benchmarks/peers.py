@@ -100,28 +100,35 @@ def tensorcircuit(case: Case) -> Gradient:
 def lightning(case: Case) -> Gradient:
     """Adjoint differentiation in C++, which takes one state at a time.
 
-    It cannot differentiate a matrix, so each gate is followed by its 15 Pauli rotations at angle
-    zero. That gives the gradient in the gate's local frame, and skips the exponential's derivative.
+    It cannot differentiate a matrix, so each gate stands between 15 native rotations at angle zero,
+    which span its directions. Tapes go straight to the device: a QNode would turn each input state
+    into gates first.
     """
     import pennylane as qml
 
-    words = [a + b for a in "IXYZ" for b in "IXYZ"][1:]
+    device = qml.device("lightning.qubit", case.n_wires)
     rows, labels, exponentiate = case.wire_states(), case.labels(), jax.jit(gates_of)
 
-    @qml.qnode(qml.device("lightning.qubit", case.n_wires), diff_method="adjoint")
-    def circuit(rotations, gates):
-        qml.StatePrep(rows, wires=range(case.n_wires))
-        for gate, pair, angles in zip(gates, case.pairs, rotations, strict=True):
-            qml.QubitUnitary(gate, wires=pair)
-            for angle, word in zip(angles, words, strict=True):
-                qml.PauliRot(angle, word, wires=pair)
-        return qml.expval(qml.X(case.readout[0]))
+    def with_rotations(gate, pair):
+        local = [axis(0.0, wire) for wire in pair for axis in (qml.RX, qml.RY, qml.RZ)]
+        joint = [axis(0.0, pair) for axis in (qml.IsingXX, qml.IsingYY, qml.IsingZZ)]
+        return [*local, qml.QubitUnitary(gate, pair), *local, *joint]
 
     def gradient(angles):
-        gates = np.asarray(exponentiate(angles))
-        derivative = qml.grad(lambda local: qml.numpy.mean((circuit(local, gates) - labels) ** 2))
-        slope = derivative(qml.numpy.zeros(angles.shape, requires_grad=True))
-        return derivative.forward, slope
+        gates = zip(np.asarray(exponentiate(angles)), case.pairs, strict=True)
+        operations = [operation for gate in gates for operation in with_rotations(*gate)]
+        # The state is parameter 0, and each operation has one parameter.
+        trainable = [1 + i for i, op in enumerate(operations) if op.name != "QubitUnitary"]
+        readout = [qml.expval(qml.X(case.readout[0]))]
+        preparations = (qml.StatePrep(row, range(case.n_wires)) for row in rows)
+        tapes = [
+            qml.tape.QuantumScript([start, *operations], readout, None, trainable)
+            for start in preparations
+        ]
+        config = device.setup_execution_config(qml.devices.ExecutionConfig(gradient_method="adjoint"))
+        outputs, jacobians = device.execute_and_compute_derivatives(tapes, config)
+        errors = np.array(outputs) - labels
+        return np.mean(errors**2), 2 * errors @ np.array(jacobians) / len(errors)
 
     return gradient
 
