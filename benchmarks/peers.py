@@ -115,7 +115,7 @@ def lightning(case: Case) -> Gradient:
         return [*local, qml.QubitUnitary(gate, pair), *local, *joint]
 
     def gradient(angles):
-        gates = zip(np.asarray(exponentiate(angles)), case.pairs, strict=True)
+        gates = zip(np.array(exponentiate(angles)), case.pairs, strict=True)
         operations = [operation for gate in gates for operation in with_rotations(*gate)]
         # The state is parameter 0, and each operation has one parameter.
         trainable = [1 + i for i, op in enumerate(operations) if op.name != "QubitUnitary"]
