@@ -6,6 +6,8 @@ from qexpress.circuits.layout import Layout
 from qexpress.engine.simulator import Simulator
 from qexpress.support.arguments import check_choice
 from qexpress.support.arrays import Complex, Index, Real
+from qexpress.support.errors import UnavailableError
+from qexpress.support.extras import import_extra
 
 DEVICES = ("cpu", "cuda")
 
@@ -53,4 +55,18 @@ class Engine(Protocol):
 
 def engine_for(device: str) -> type[Engine]:
     check_choice("device", device, DEVICES)
-    return Simulator
+    return Simulator if device == "cpu" else _cuda_engine()
+
+
+def _cuda_engine() -> type[Engine]:
+    """Imported on use, so that work on the CPU never loads CUDA."""
+    if not import_extra("numba.cuda", "cuda").is_available():
+        # Numba answers to `numba.cuda` even without the extra, which is then the likelier cause.
+        import_extra("numba_cuda", "cuda")
+        raise UnavailableError(
+            'device="cuda" needs an NVIDIA GPU, its driver and the CUDA compiler library, and '
+            'did not find them all. `numba -s` shows what is missing. Or use device="cpu".'
+        )
+    from qexpress.engine.cuda_engine import CudaEngine
+
+    return CudaEngine
