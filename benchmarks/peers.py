@@ -125,7 +125,9 @@ def lightning(case: Case) -> Gradient:
             qml.tape.QuantumScript([start, *operations], readout, None, trainable)
             for start in preparations
         ]
-        config = device.setup_execution_config(qml.devices.ExecutionConfig(gradient_method="adjoint"))
+        config = device.setup_execution_config(
+            qml.devices.ExecutionConfig(gradient_method="adjoint")
+        )
         outputs, jacobians = device.execute_and_compute_derivatives(tapes, config)
         errors = np.array(outputs) - labels
         return np.mean(errors**2), 2 * errors @ np.array(jacobians) / len(errors)

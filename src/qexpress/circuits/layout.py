@@ -67,3 +67,7 @@ class Layout:
         _, ties = np.unique(np.array(self.ties, int)[kept], return_inverse=True)
         pairs = tuple(self.pairs[index] for index in kept)
         return Layout(self.n_wires, pairs, self.readout, tuple(ties.tolist()))
+
+    def untied(self) -> "Layout":
+        """With a matrix of its own for each gate."""
+        return Layout(self.n_wires, self.pairs, self.readout)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,14 @@ from qexpress.hilbert.losses import SampleLoss
 from qexpress.hilbert.qubits import count_qubits
 from qexpress.hilbert.samples import make_samples
 from qexpress.hilbert.span import Span, measure_span
+from qexpress.inputs.labels import as_class_labels, as_labels, as_weights
+from qexpress.inputs.states import as_states
 from qexpress.support.arrays import Complex, Index, Real
+from qexpress.support.errors import InputError, TooLargeError
 
 HELD_OUT_FRACTION = 0.2
+MAX_OUTPUTS = 8
+MAX_CLASSES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +36,6 @@ class Task:
     weights: Real
     n_classes: int = 0
     _spans: dict[int, Span] = field(default_factory=dict, init=False, repr=False)
-
-    @classmethod
-    def regression(cls, states: Complex, labels: Real, weights: Real) -> "Task":
-        columns = np.ascontiguousarray(labels.reshape(len(labels), -1).T)
-        return cls(factorise(states), columns, weights)._weighted_rows()
-
-    @classmethod
-    def classification(cls, states: Complex, classes: Index, weights: Real, count: int) -> "Task":
-        """Two classes need only one output, the probability of the second."""
-        targets = np.equal.outer(np.arange(count == 2, count), classes).astype(float)
-        return cls(factorise(states), targets, weights, count)._weighted_rows()
-
-    def _weighted_rows(self) -> "Task":
-        return self if self.weights.all() else self.take(np.flatnonzero(self.weights))
 
     def __len__(self) -> int:
         return len(self.factors)
@@ -95,3 +87,40 @@ class Task:
 
     def loss(self, span: Span) -> SampleLoss:
         return SampleLoss(make_samples(span, self.factors), self.labels, self.weights)
+
+
+def regression_task(states: Any, labels: Any, sample_weight: Any = None) -> Task:
+    """Check a user's states and numbers."""
+    states = as_states(states)
+    columns = as_labels(labels, len(states)).reshape(len(states), -1).T
+    if len(columns) > MAX_OUTPUTS:
+        raise TooLargeError(
+            f"labels has {len(columns)} columns, and one circuit reads at most {MAX_OUTPUTS} "
+            "outputs. Fit a model for each group of columns."
+        )
+    return _weighted(
+        Task(factorise(states), columns.copy(), as_weights(sample_weight, len(states)))
+    )
+
+
+def classification_task(
+    states: Any, labels: Any, sample_weight: Any = None, classes: Index | None = None
+) -> tuple[Task, Index]:
+    """Check a user's states and classes. Unless they are given, also find the sorted classes."""
+    states = as_states(states)
+    labels = as_class_labels(labels, len(states))
+    classes = np.unique(labels) if classes is None else classes
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise InputError(
+            f"labels must have from 2 to {MAX_CLASSES} different classes; received {len(classes)}. "
+            "For numbers, use QNNRegressor."
+        )
+    # Two classes need only one output, the probability of the second.
+    targets = (classes[len(classes) == 2 :, None] == labels).astype(float)
+    task = Task(factorise(states), targets, as_weights(sample_weight, len(states)), len(classes))
+    return _weighted(task), classes
+
+
+def _weighted(task: Task) -> Task:
+    """A sample of weight zero must not widen the span."""
+    return task if task.weights.all() else task.take(np.flatnonzero(task.weights))

@@ -1,6 +1,5 @@
 """Evaluate a network under a Qiskit Aer noise model, by density-matrix simulation."""
 
-import warnings
 from collections.abc import Iterator
 from functools import reduce
 from typing import Any
@@ -13,7 +12,7 @@ from qexpress.export.preparation import as_inputs
 from qexpress.export.qiskit_circuit import to_qiskit
 from qexpress.export.shots import Estimate, check_shots, sample_estimate
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Real, Seed
-from qexpress.support.errors import InputError, QexpressWarning
+from qexpress.support.errors import InputError, warn
 from qexpress.support.extras import import_extra
 from qexpress.support.memory import require_memory
 
@@ -126,12 +125,10 @@ def _noisy_circuit(network: Network, errors: Errors) -> Any:
     gates = {(item.name, _wires(circuit, item)) for item in circuit.data}
     missed = sorted(g for g in gates if g[0] in names and not {g, (g[0], ())} & errors.keys())
     if missed:
-        warnings.warn(
+        warn(
             f"noise_model has no error for {', '.join(f'{n} on {list(w)}' for n, w in missed)}, so "
             "those gates are ideal. Wire i is its qubit i. For a device, compress the model for "
-            "its coupling, or run the model on its sampler, which routes the circuit.",
-            QexpressWarning,
-            stacklevel=3,
+            "its coupling, or run the model on its sampler, which routes the circuit."
         )
 
     # Aer looks errors up by label, so these idle gates take the errors that precede a measurement.

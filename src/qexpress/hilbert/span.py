@@ -25,6 +25,7 @@ class Span:
         support: (d, s) orthonormal basis of one replica's states, or None for all of them.
         symmetric: Whether the replicas lie in the symmetric subspace, as pure states do.
         subspace: An orthonormal basis inside what those two leave, or None for all of it.
+        is_measured: False if a step was too large to measure, and so narrows nothing.
     """
 
     state_dimension: int
@@ -32,6 +33,7 @@ class Span:
     symmetric: bool
     support: Complex | None = None
     subspace: Complex | None = None
+    is_measured: bool = True
 
     @property
     def support_dimension(self) -> int:
@@ -73,15 +75,18 @@ class Span:
 
 
 def measure_span(factors: Complex, replicas: int) -> Span:
-    """The span of the states' replicas. A step that is too large to measure narrows nothing."""
+    """The span of the states' replicas."""
     n_states, rank, dimension = factors.shape
     span = Span(dimension, replicas, symmetric=rank == 1)
-    if _is_measurable(n_states * rank, dimension):
-        span = replace(span, support=_row_space(_chunks(factors, rank * dimension), dimension))
-    if replicas > 1 and _is_measurable(n_states * rank**replicas, span.dimension):
-        chunks = _chunks(factors, rank**replicas * span.dimension)
-        span = replace(span, subspace=_row_space(map(span.coordinates, chunks), span.dimension))
-    return span
+    if not _is_measurable(n_states * rank, dimension):
+        return replace(span, is_measured=False)
+    span = replace(span, support=_row_space(_chunks(factors, rank * dimension), dimension))
+    if replicas == 1:
+        return span
+    if not _is_measurable(n_states * rank**replicas, span.dimension):
+        return replace(span, is_measured=False)
+    chunks = _chunks(factors, rank**replicas * span.dimension)
+    return replace(span, subspace=_row_space(map(span.coordinates, chunks), span.dimension))
 
 
 def _project(factors: Complex, basis: Complex) -> Complex:

@@ -1,13 +1,11 @@
 """Check density matrices, and repair the small defects that rounding and tomography leave."""
 
-import warnings
-
 import numpy as np
 
 from qexpress.inputs.arrays import check_finite, name_row
 from qexpress.inputs.norms import EXACT, NORMALIZE, PRINTED_ERROR, rounding_tolerance
 from qexpress.support.arrays import Complex, Real
-from qexpress.support.errors import InputError, QexpressWarning
+from qexpress.support.errors import InputError, warn
 
 MAX_NEGATIVITY = 0.15
 """The Euclidean norm of the negative eigenvalues past which a matrix is not taken for a state."""
@@ -72,12 +70,10 @@ def _nearest_states(matrices: Complex, name: str) -> Complex:
         )
     past_rounding = values[:, 0] < -rounding_tolerance(matrices.shape[1])
     if past_rounding.any():
-        warnings.warn(
+        warn(
             f"{name}: {past_rounding.sum():,} of {len(matrices):,} density matrices have negative "
             f"eigenvalues, down to {values.min():.3g} in {name}[{values[:, 0].argmin()}]. "
-            "Each was projected to the nearest state.",
-            QexpressWarning,
-            stacklevel=4,
+            "Each was projected to the nearest state."
         )
     return np.asarray((vectors * _nearest_probabilities(values)[:, None]) @ vectors.conj().mT)
 

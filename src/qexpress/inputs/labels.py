@@ -44,6 +44,12 @@ def as_class_labels(labels: Any, n_states: int, *, name: str = "labels") -> NDAr
     return classes
 
 
+def are_class_names(labels: Any) -> bool:
+    """Whether labels are text or truth values, which only a classifier can learn."""
+    array = to_array(labels, "labels")
+    return array.dtype.kind in "bSU" or (array.size > 0 and isinstance(array.flat[0], str))
+
+
 def as_weights(weights: Any, n_states: int) -> Real:
     """Return (N,) non-negative weights that sum to 1; equal ones for None."""
     if weights is None:

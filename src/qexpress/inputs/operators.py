@@ -15,8 +15,9 @@ from qexpress.hilbert.qubits import count_qubits
 from qexpress.inputs.arrays import check_finite, is_qubit_dimension, to_complex
 from qexpress.inputs.operator_objects import plain_operator
 from qexpress.support.arguments import check_integer
-from qexpress.support.arrays import Complex
+from qexpress.support.arrays import COMPLEX_BYTES, Complex
 from qexpress.support.errors import InputError
+from qexpress.support.memory import require_memory
 
 # Relative to the largest entry. It lets through a product of complex64 matrices.
 _HERMITIAN_TOLERANCE = 1e-5
@@ -44,6 +45,21 @@ def as_operator(
     matrix = _checked_matrix(operator, name)
     _check_width(count_qubits(matrix.shape[0]), name, n_qubits)
     return _hermitian(matrix, name)
+
+
+def as_hermitian(operator: Any, *, name: str = "operator") -> Complex:
+    """As `as_operator`, but dense. An array may have any size, as an operator on a subspace does."""
+    if (
+        isinstance(operator, np.ndarray)
+        and operator.ndim == 2
+        and 0 < len(operator) == len(operator.T)
+    ):
+        matrix = to_complex(operator, name, _ACCEPTED)
+        check_finite(matrix, name)
+        return np.asarray(_hermitian(matrix, name))
+    checked = as_operator(operator, name=name)
+    require_memory(COMPLEX_BYTES * checked.shape[0] ** 2, f"A dense {name}", "Use fewer qubits.")
+    return np.asarray(sparse.csr_array(checked).toarray())
 
 
 def pauli_sum(terms: Any) -> sparse.csr_array:

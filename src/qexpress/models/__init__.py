@@ -1,0 +1,1 @@
+"""The estimators, their automatic choices, `diagnose`, `compress` and the model file."""

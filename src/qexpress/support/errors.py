@@ -1,5 +1,10 @@
 """The errors and the warning that qexpress raises on purpose."""
 
+import inspect
+import traceback
+import warnings
+from itertools import takewhile
+
 
 class QexpressError(Exception):
     """A failure whose message is written for the user; commands print it with no traceback."""
@@ -19,3 +24,11 @@ class UnavailableError(QexpressError, RuntimeError):
 
 class QexpressWarning(UserWarning):
     """A result was produced, with a qualification that the user should read."""
+
+
+def warn(message: str) -> None:
+    """Issue a `QexpressWarning` that points at the user's own line."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames)
+    inside = takewhile(lambda package: package in ("qexpress", "contextlib"), packages)
+    warnings.warn(message, QexpressWarning, stacklevel=len(list(inside)) + 1)

@@ -1,14 +1,10 @@
 """Compare models by their errors on the same held-out states."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from qexpress.support.arrays import Real
-
-Key = TypeVar("Key")
 
 # Relative to the labels' variance, errors below this are all equally exact.
 EXACT = 1e-12
@@ -53,12 +49,6 @@ class HeldOut:
 
 def _standard_error(values: Real) -> float:
     return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else 0.0
-
-
-def first_adequate(candidates: Mapping[Key, HeldOut]) -> Key:
-    """The first candidate that the best one does not beat."""
-    best = min(candidates.values(), key=lambda held_out: held_out.loss)
-    return next(key for key, held_out in candidates.items() if not best.beats(held_out))
 
 
 def choose_output(bare: HeldOut, affine: HeldOut, scale: Real) -> str:

@@ -8,13 +8,12 @@ import numpy as np
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.network import outcome_table
-from qexpress.circuits.task import Task
+from qexpress.circuits.task import Task, regression_task
 from qexpress.hilbert.hermitian import adjoint
 from qexpress.hilbert.losses import MAX_FORM_SIZE, SampleLoss
+from qexpress.hilbert.qubits import count_qubits
 from qexpress.hilbert.span import Span
 from qexpress.hilbert.symmetric import symmetric_dimension
-from qexpress.inputs.labels import as_labels, as_weights
-from qexpress.inputs.states import as_states
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Real
 from qexpress.support.errors import InputError, TooLargeError
 from qexpress.support.memory import memory_limit
@@ -40,6 +39,8 @@ class Study(ABC):
     n_qubits: int
     table: Real
     variance: float
+    n_classes = 0
+    max_replicas = MAX_REPLICAS
 
     def __init__(self, effort: Effort) -> None:
         self.effort = effort
@@ -63,6 +64,10 @@ class Study(ABC):
     def domain(self, replicas: int) -> str:
         """The states on which a verdict holds, in words."""
 
+    @property
+    def n_readout(self) -> int:
+        return count_qubits(self.table.shape[1])
+
     def fits_limits(self, replicas: int) -> bool:
         return (
             replicas * self.n_qubits <= MAX_REPLICA_QUBITS
@@ -79,6 +84,10 @@ class Study(ABC):
                 )
             self._landscapes[replicas] = self._landscape(replicas)
         return self._landscapes[replicas]
+
+    def is_determined(self, replicas: int) -> bool:
+        """Whether a close fit says something of new states."""
+        return True
 
     def unconstrained_error(self, replicas: int) -> HeldOut:
         return self.held_out(replicas, ANY_WIDTH, "affine")
@@ -105,6 +114,7 @@ class TargetStudy(Study):
         self._moments = HaarMoments(target)
         self.n_qubits, self.table = target.n_qubits, outcome_table(1)
         self.variance, self.degree = self._moments.variance, self._moments.degree
+        self.max_replicas = max(MAX_REPLICAS, self.degree)
 
     def span(self, replicas: int) -> Span:
         return Span(2**self.n_qubits, replicas, symmetric=True)
@@ -118,7 +128,7 @@ class TargetStudy(Study):
         )
 
     def is_worth_examining(self, replicas: int) -> bool:
-        return replicas <= max(USUAL_REPLICAS, self.degree) and self.fits_limits(replicas)
+        return self.fits_limits(replicas)
 
     def needs_more_replicas(self, replicas: int) -> bool:
         return not self.unconstrained_error(replicas).is_exact
@@ -130,7 +140,7 @@ class TargetStudy(Study):
 class DataStudy(Study):
     def __init__(self, task: Task, effort: Effort) -> None:
         super().__init__(effort)
-        self.task, self.table = task, task.table
+        self.task, self.table, self.n_classes = task, task.table, task.n_classes
         self.n_qubits, self.variance = task.n_qubits, task.variance
         self._problems: dict[tuple[int, bool], DataProblem] = {}
 
@@ -154,10 +164,10 @@ class DataStudy(Study):
         if replicas > USUAL_REPLICAS and not size**2 <= min(n_samples / 2, MAX_FORM_SIZE):
             return False
         size = size if self.task.is_mixed else min(size, n_samples)
-        return n_samples * size**2 <= 4e8 and self.fits_limits(replicas)
+        return min(n_samples, MAX_SPLIT_SAMPLES) * size**2 <= 5e8 and self.fits_limits(replicas)
 
     @cached_property
-    def _split(self) -> tuple[Task, Task]:
+    def split(self) -> tuple[Task, Task]:
         return self.task.split(MAX_SPLIT_SAMPLES)
 
     def problem(self, replicas: int, is_split: bool = False) -> DataProblem:
@@ -166,8 +176,11 @@ class DataStudy(Study):
             self._problems[replicas, is_split] = self._problem(replicas, is_split)
         return self._problems[replicas, is_split]
 
+    def is_determined(self, replicas: int) -> bool:
+        return self.problem(replicas).is_overdetermined
+
     def _problem(self, replicas: int, is_split: bool) -> DataProblem:
-        loss = (self._split[0] if is_split else self.task).loss(self.span(replicas))
+        loss = (self.split[0] if is_split else self.task).loss(self.span(replicas))
         known = None
         if replicas > 1 and self.fits_limits(replicas - 1):
             fewer = self.problem(replicas - 1, is_split)
@@ -187,7 +200,7 @@ class DataStudy(Study):
             operators = landscape.problem.estimate
         else:
             operators = landscape.estimate(n_wires, output).operators
-        held = self._split[1].loss(self.span(replicas))
+        held = self.split[1].loss(self.span(replicas))
         outputs = held.samples.expectations(operators)
         return HeldOut.of(outputs, held.labels, held.weights, self.variance)
 
@@ -205,7 +218,7 @@ class DataStudy(Study):
         # On what the training states never touched, the measurement tosses a coin.
         signs = np.sign(values) * (np.abs(values) > 1e-14)
         measurement = (vectors * signs) @ adjoint(vectors)
-        held = contrast(self._split[1].loss(self.span(replicas)))
+        held = contrast(self.split[1].loss(self.span(replicas)))
         return float(bound), float(1 + np.vdot(measurement, held).real) / 2
 
     def domain(self, replicas: int) -> str:
@@ -248,6 +261,4 @@ def make_study(source: Any, labels: Any, sample_weight: Any, effort: Effort) -> 
         )
     if isinstance(source, Target):
         return TargetStudy(source, effort)
-    states = as_states(source)
-    weights = as_weights(sample_weight, len(states))
-    return DataStudy(Task.regression(states, as_labels(labels, len(states)), weights), effort)
+    return DataStudy(regression_task(source, labels, sample_weight), effort)

@@ -1,6 +1,7 @@
 """Levenberg-Marquardt with geodesic acceleration, for fitting a circuit to operators."""
 
 from collections.abc import Callable, Iterator
+from math import sqrt
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
@@ -11,10 +12,7 @@ from qexpress.training.gates import Point
 from qexpress.training.matching import Matching
 from qexpress.training.run import Run
 
-FIRST_DAMPING = 1.0
-ACCEL = True
-UP, DOWN = 4.0, 3.0
-POWER = 0.5
+FIRST_DAMPING = 0.5
 
 
 class LevenbergMarquardt:
@@ -22,43 +20,46 @@ class LevenbergMarquardt:
     patience = 4
 
     def iterate(self, objective: Matching, run: Run) -> Iterator[None]:
-        def moved(step: Real) -> Point:
-            angles = np.zeros(objective.free.shape)
-            angles[objective.free] = step
-            return run.point.rotated(angles)
-
         residuals = objective.residuals(run.point)
         run.loss = float(residuals @ residuals)
         while run.loss > 0 and objective.free.any():
             jacobian = objective.jacobian(run.point)
             normal = gram(jacobian if len(jacobian) >= len(residuals) else jacobian.T)
-            size = float(np.vdot(jacobian, jacobian)) / len(jacobian)
-            # The damping falls with the residual, which makes convergence quadratic.
+            size = normal.trace() / len(jacobian)
             factor = float(run.memory.get("damping", FIRST_DAMPING))
             for _ in range(12):
-                damping = max(factor * (size * run.loss) ** POWER, 1e-12 * size)
-                solve = _solver(jacobian, normal, damping)
+                # The damping falls with the residual, which makes convergence quadratic.
+                solve = _solver(jacobian, normal, max(factor * sqrt(size * run.loss), 1e-12 * size))
                 step = solve(residuals)
-                point = moved(step)
-                trial = objective.residuals(point)
-                if ACCEL:
-                    # What the linear model missed is the second-order term; a second solve removes it.
-                    correction = solve(trial - residuals - step @ jacobian)
-                    if correction @ correction < step @ step:
-                        point = moved(step + correction)
-                        trial = objective.residuals(point)
-                predicted = np.sum((residuals + step @ jacobian) ** 2)
+                predicted = residuals + step @ jacobian
+                point, trial = _moved(objective, run.point, step)
+                # What the linear model missed is the second-order term. A second solve removes it.
+                correction = solve(trial - predicted)
+                if correction @ correction < step @ step:
+                    point, trial = _moved(objective, run.point, step + correction)
                 if trial @ trial < run.loss:
                     break
-                factor *= UP
+                factor *= 4
             else:
                 return
-            gain = (run.loss - trial @ trial) / max(run.loss - predicted, 1e-300)
-            run.memory["damping"] = np.array(
-                factor / DOWN if gain > 0.6 else factor if gain > 0.25 else 2 * factor
-            )
+            gain, promised = run.loss - trial @ trial, run.loss - predicted @ predicted
+            change = 1 / 3 if gain > 0.6 * promised else 1 if gain > 0.25 * promised else 2
+            run.memory["damping"] = np.array(factor * change)
             run.point, run.loss, residuals = point, float(trial @ trial), trial
             yield
+
+
+def step_flops(n_parameters: int, n_residuals: int, width: int) -> float:
+    """The cost of one step: the Jacobian, its Gram matrix, and a Cholesky factorisation."""
+    smaller = min(n_parameters, n_residuals)
+    return n_parameters * n_residuals * (8.0 * 2**width + smaller) + smaller**3
+
+
+def _moved(objective: Matching, point: Point, step: Real) -> tuple[Point, Real]:
+    angles = np.zeros(objective.free.shape)
+    angles[objective.free] = step
+    point = point.rotated(angles)
+    return point, objective.residuals(point)
 
 
 def _solver(jacobian: Real, normal: Real, damping: float) -> Callable[[Real], Real]:

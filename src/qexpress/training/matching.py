@@ -7,11 +7,13 @@ other eigenvectors compares operators; the blocks between them then vanish by th
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from qexpress.engine.tangents import tangents
-from qexpress.hilbert.hermitian import adjoint, to_vector
+from qexpress.hilbert.hermitian import from_vector, to_vector
 from qexpress.hilbert.paulis import GENERATORS
 from qexpress.support.arrays import Complex, Index, Real
 from qexpress.support.threads import matmul
@@ -19,20 +21,19 @@ from qexpress.training.gates import N_ANGLES, Point
 from qexpress.training.objectives import Circuit, Gradient, Objective
 
 EDGE_TOLERANCE = 1e-12
-SOFT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Eigenspace:
-    """Some eigenvectors of one output's operator.
+    """Some eigenvectors of one operator.
 
     Attributes:
-        output: Which readout wire measures it.
+        string: Which of the readout's X strings measures it.
         columns: Where they stand among the columns that go through the circuit.
         values: Their eigenvalues: all +1, all -1, or all strictly between.
     """
 
-    output: int
+    string: int
     columns: slice
     values: Real
 
@@ -54,13 +55,19 @@ class Pattern:
         values, vectors = np.linalg.eigh(operators)
         values = np.where(np.abs(values) >= 1 - tolerance, np.sign(values), values)
         eigenspaces, size = [], basis.shape[1]
-        for output, row in enumerate(values):
+        for string, row in enumerate(values):
             cuts = [0, np.count_nonzero(row == -1), np.count_nonzero(row < 1), size]
-            for start, stop in zip(cuts, cuts[1:], strict=False):
+            for start, stop in pairwise(cuts):
                 if stop > start:
-                    columns = slice(output * size + start, output * size + stop)
-                    eigenspaces.append(Eigenspace(output, columns, row[start:stop]))
+                    columns = slice(string * size + start, string * size + stop)
+                    eigenspaces.append(Eigenspace(string, columns, row[start:stop]))
         return cls(np.hstack(basis @ vectors), tuple(eigenspaces))
+
+    def count_conditions(self, width: int) -> int:
+        """The residuals, less those that orthogonality of the +1 and -1 eigenvectors implies."""
+        neighbours = pairwise(space for space in self.eigenspaces if space.is_edge)
+        implied = (2 * len(a.values) * len(b.values) for a, b in neighbours if a.string == b.string)
+        return self.count_residuals(width) - sum(implied)
 
     def count_residuals(self, width: int) -> int:
         sizes = ((space, len(space.values)) for space in self.eigenspaces)
@@ -74,94 +81,100 @@ class Matching(Objective):
         super().__init__(circuit)
         layout, n_columns = circuit.layout, pattern.vectors.shape[1]
         self.free = self.free if free is None else free
-        self._spaces = pattern.eigenspaces
         self._engine = circuit.engine(n_columns)
         self._block = self._engine.load(circuit.embed(pattern.vectors))
         self._strides = 1 << layout.width - 1 - np.array(layout.pairs, int).reshape(-1, 2)
-        self._weights = [_interior_weights(space.values) for space in self._spaces]
+        masks = circuit.strings[0]
+        self._terms = [
+            (_Edge if space.is_edge else _Interior)(space, masks[space.string], layout.width)
+            for space in pattern.eigenspaces
+        ]
         self.n_residuals = pattern.count_residuals(layout.width)
         self.flops = circuit.gradient_flops(n_columns)
 
-    def _halves(self, block: Complex, space: Eigenspace) -> tuple[Complex, Complex]:
-        """Views of the rows that have 0, and 1, on the readout wire. X exchanges them."""
-        wire = self.circuit.layout.readout[space.output]
-        rows = block.reshape(2**wire, 2, -1, block.shape[1])
-        return rows[:, 0, :, space.columns], rows[:, 1, :, space.columns]
-
-    def _blocks(self, point: Point) -> list[Complex]:
-        """Each eigenspace's residuals: (C, D / 2) amplitudes, or a (C, C) Hermitian matrix."""
-        self._engine.forward(point.gates[self.circuit.ties], self._block)
-        self._state, blocks = self._engine.state(), []
-        for space, weights in zip(self._spaces, self._weights, strict=True):
-            zero, one = (h.reshape(-1, h.shape[2]) for h in self._halves(self._state, space))
-            if space.is_edge:
-                blocks.append((zero - space.values[0] * one).T)
-            else:
-                half = matmul(zero.T, one.conj())
-                blocks.append(weights * (half + adjoint(half) - np.diag(space.values)))
-        return blocks
-
     def residuals(self, point: Point) -> Real:
-        parts = zip(self._spaces, self._blocks(point), strict=True)
-        return np.concatenate(
-            [b.ravel().view(float) if s.is_edge else to_vector(b) for s, b in parts]
-        )
+        self._engine.forward(point.gates[self.circuit.ties], self._block)
+        state = self._engine.state()
+        self._kets = [np.ascontiguousarray(state[:, term.columns].T) for term in self._terms]
+        self._parts = [term.residuals(k) for term, k in zip(self._terms, self._kets, strict=True)]
+        return np.concatenate(self._parts)
 
     def loss(self, point: Point) -> float:
-        return float(sum(np.vdot(block, block).real for block in self._blocks(point)))
+        return float(np.sum(self.residuals(point) ** 2))
 
     def gradient(self, point: Point, rows: Index | None = None) -> Gradient:
-        blocks = self._blocks(point)
-        costate = np.empty_like(self._state)
-        for space, weights, block in zip(self._spaces, self._weights, blocks, strict=True):
-            (zero, one), (to_zero, to_one) = (
-                self._halves(b, space) for b in (self._state, costate)
-            )
-            if space.is_edge:
-                to_zero[:] = block.T.reshape(zero.shape)
-                to_one[:] = -space.values[0] * to_zero
-            else:
-                slope = 2 * (weights * block).T
-                to_zero[:], to_one[:] = np.tensordot([one, zero], slope, 1)
-        loss = float(sum(np.vdot(block, block).real for block in blocks))
+        loss = self.loss(point)
+        pieces = zip(self._terms, self._kets, self._parts, strict=True)
+        costate = np.concatenate([term.costate(kets, part) for term, kets, part in pieces]).T
         return Gradient(loss, self.circuit.gather(self._engine.backward(costate)))
 
     def jacobian(self, point: Point) -> Real:
         """(n_free, n_residuals), at the point of the latest `residuals`."""
         gates, free = point.gates[self.circuit.ties], self.free[self.circuit.ties]
-        n_rows, size = np.count_nonzero(free), len(self._state)
-        parts = []
-        for space, weights in zip(self._spaces, self._weights, strict=True):
-            kets = np.ascontiguousarray(self._state[:, space.columns].T)
-            mask = 1 << self.circuit.layout.width - 1 - self.circuit.layout.readout[space.output]
-            if space.is_edge:
-                zeros, identity = (
-                    np.flatnonzero(np.arange(size) & mask == 0),
-                    np.eye(size, dtype=complex),
-                )
-                bras = identity[zeros] - space.values[0] * identity[zeros ^ mask]
-            else:
-                bras = kets.take(np.arange(size) ^ mask, axis=1).conj()
+        n_rows, blocks = np.count_nonzero(free), []
+        for term, kets in zip(self._terms, self._kets, strict=True):
+            bras = term.bras(kets)
             moves = np.empty((n_rows, len(kets), len(bras)), complex)
             tangents(gates, self._strides, GENERATORS, free, bras, kets, moves)
-            if space.is_edge:
-                parts.append(moves.reshape(n_rows, -1).view(float))
-            else:
-                # This is to_vector(moves + adjoint(moves)), with no complex temporaries.
-                real, imaginary = moves.real, moves.imag
-                folded = real + imaginary
-                folded += (real - imaginary).swapaxes(1, 2)
-                folded *= weights
-                parts.append(folded.reshape(n_rows, -1))
-        jacobian = np.hstack(parts)
+            blocks.append(term.derivatives(moves))
+        jacobian = np.hstack(blocks)
         if isinstance(self.circuit.ties, slice):
             return jacobian
-        return self.circuit.gather(jacobian.reshape(len(gates), N_ANGLES, -1)).reshape(
-            -1, self.n_residuals
-        )
+        return np.vstack(self.circuit.gather(jacobian.reshape(len(gates), N_ANGLES, -1)))
 
 
-def _interior_weights(values: Real) -> Real:
-    """Entries between eigenvalues near an edge respond weakly to the gates; this evens them out."""
-    room = 1 - values**2
-    return 1 / np.sqrt(np.add.outer(room, room) + SOFT)
+class _Term:
+    """One eigenspace's residuals. `kets` are its (C, D) vectors at the circuit's output."""
+
+    def __init__(self, space: Eigenspace, mask: int, width: int) -> None:
+        self.columns, self._values = space.columns, space.values
+        self._flipped = np.arange(2**width) ^ mask
+
+
+class _Edge(_Term):
+    """(M - s) V v. M exchanges the rows in pairs, so one row of each pair says it all."""
+
+    @cached_property
+    def _rows(self) -> tuple[Index, Index]:
+        first = np.flatnonzero(np.arange(len(self._flipped)) < self._flipped)
+        return first, self._flipped[first]
+
+    def _amplitudes(self, kets: Complex) -> Complex:
+        return kets.take(self._rows[0], axis=1) - self._values[0] * kets.take(self._rows[1], axis=1)
+
+    def residuals(self, kets: Complex) -> Real:
+        return self._amplitudes(kets).view(float).ravel()
+
+    def costate(self, kets: Complex, residuals: Real) -> Complex:
+        return kets - self._values[0] * kets.take(self._flipped, axis=1)
+
+    @cached_property
+    def _bras(self) -> Complex:
+        return np.ascontiguousarray(self._amplitudes(np.eye(len(self._flipped), dtype=complex)).T)
+
+    def bras(self, kets: Complex) -> Complex:
+        return self._bras
+
+    def derivatives(self, moves: Complex) -> Real:
+        return moves.reshape(len(moves), -1).view(float)
+
+
+class _Interior(_Term):
+    """V^† M V less its eigenvalues, on the eigenvectors that are not at an edge."""
+
+    def residuals(self, kets: Complex) -> Real:
+        residuals = to_vector(matmul(kets, self.bras(kets).T))
+        residuals[:: len(kets) + 1] -= self._values
+        return residuals
+
+    def costate(self, kets: Complex, residuals: Real) -> Complex:
+        return 2 * matmul(from_vector(residuals, len(kets)), kets.take(self._flipped, axis=1))
+
+    def bras(self, kets: Complex) -> Complex:
+        return kets.take(self._flipped, axis=1).conj()
+
+    def derivatives(self, moves: Complex) -> Real:
+        """to_vector(moves + adjoint(moves)), with no complex temporaries."""
+        folded = moves.real + moves.imag
+        folded += (moves.real - moves.imag).swapaxes(1, 2)
+        return folded.reshape(len(moves), -1)

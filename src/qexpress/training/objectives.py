@@ -7,7 +7,7 @@ their span, forms the operators that the circuit measures there, and evaluates t
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,8 @@ from qexpress.training.gates import Point, free_directions
 GRADIENT_FLOPS = 128
 """For each gate and amplitude."""
 MAX_KEPT_BYTES = 2**28
+
+_hadamard = cache(hadamard)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +52,17 @@ class Circuit:
         masks = np.zeros(1, int)
         for wire in self.layout.readout:
             masks = (masks[:, None] + [0, 1 << self.layout.width - 1 - wire]).ravel()
-        spectrum = self.table @ hadamard(len(masks)) / len(masks)
-        used = 1 + np.flatnonzero(spectrum[:, 1:].any(axis=0))
-        return masks[used], spectrum[:, used], spectrum[:, 0]
+        used = self.used_strings
+        return masks[used], self._spectrum[:, used], self._spectrum[:, 0]
+
+    @cached_property
+    def _spectrum(self) -> Real:
+        return self.table @ _hadamard(self.table.shape[1]) / self.table.shape[1]
+
+    @property
+    def used_strings(self) -> Index:
+        """The subsets of the readout wires, numbered as outcomes are, that some output needs."""
+        return 1 + np.flatnonzero(self._spectrum[:, 1:].any(axis=0))
 
     @cached_property
     def ties(self) -> Index | slice:
@@ -68,7 +78,7 @@ class Circuit:
         return total
 
     def engine(self, n_columns: int, gradients: bool = True) -> Engine:
-        require_room(self.architecture, n_columns)
+        require_room(self.architecture, n_columns, self.device)
         return engine_for(self.device)(self.layout, self.strings[0], n_columns, gradients)
 
     def embed(self, columns: Complex) -> Complex:
@@ -79,9 +89,11 @@ class Circuit:
         return GRADIENT_FLOPS * (len(self.layout.pairs) + 1) * 2.0**self.layout.width * n_columns
 
 
-def require_room(architecture: Architecture, n_columns: int) -> None:
+def require_room(architecture: Architecture, n_columns: int, device: str) -> None:
+    """For the input, a copy while it is put in wire order, and on the CPU the state and co-state."""
+    n_blocks = 4 if device == "cpu" else 2
     require_memory(
-        4 * COMPLEX_BYTES * n_columns << architecture.n_wires,
+        n_blocks * COMPLEX_BYTES * n_columns << architecture.n_wires,
         f"A circuit on {architecture.n_wires} wires ({architecture.replicas} replicas of "
         f"{architecture.n_qubits} qubits, and {architecture.ancillas} ancillas)",
         "Use fewer replicas, ancillas or qubits.",
@@ -178,7 +190,8 @@ class StateMeter:
         self._step = min(most, len(factors))
         self._engine = circuit.engine(self._step * self._per_sample, gradients)
         n_bytes = COMPLEX_BYTES * len(factors) * self._per_sample << circuit.layout.width
-        self._kept: dict[int, Any] | None = {} if gradients and n_bytes <= MAX_KEPT_BYTES else None
+        keeps = gradients and (n_bytes <= MAX_KEPT_BYTES or self._step == len(factors))
+        self._kept: dict[int, Any] | None = {} if keeps else None
         _, self._coefficients, self._offsets = circuit.strings
 
     def chunks(self, gates: Complex, rows: Index | None = None) -> Iterator[tuple[Any, Real]]:

@@ -24,8 +24,6 @@ def measure(circuit: Circuit, point: Point, factors: Complex) -> Real:
 
 def mean_values(network: Network, table: Real, factors: Complex, device: str) -> Real:
     """(N, K): the mean of each row of a (K, 2**n_readout) table over the readout's outcomes."""
-    layout = network.layout
-    unshared = type(layout)(layout.n_wires, layout.pairs, layout.readout)
-    circuit = Circuit(network.architecture, unshared, table, device)
+    circuit = Circuit(network.architecture, network.layout, table, device)
     point = Point(network.gates, np.ones(len(table)), np.zeros(len(table)))
     return measure(circuit, point, factors).T

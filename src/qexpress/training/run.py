@@ -27,6 +27,7 @@ class Run:
         memory: The optimizer's own arrays.
         losses: The objective after each iteration.
         records: The training and validation losses after each iteration.
+        best: The least training loss recorded, and its point.
     """
 
     point: Point
@@ -35,6 +36,10 @@ class Run:
     losses: list[float] = field(default_factory=list)
     records: list[tuple[float, ...]] = field(default_factory=list)
     stop: Stop | None = None
+    best: tuple[float, Point] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.best = inf, self.point
 
 
 class Optimizer(Protocol):

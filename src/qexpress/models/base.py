@@ -1,0 +1,292 @@
+"""What the regressor and the classifier share: parameters, fitting, and the fitted attributes."""
+
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+import joblib
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from qexpress.circuits.network import Network
+from qexpress.circuits.task import Task
+from qexpress.engine.devices import engine_for
+from qexpress.export.preparation import check_width
+from qexpress.hilbert.factors import factorise
+from qexpress.hilbert.hermitian import adjoint
+from qexpress.hilbert.qubits import count_qubits
+from qexpress.inputs.states import as_states
+from qexpress.models.domain import Domain
+from qexpress.models.explanation import Explanation, explain, unexamined
+from qexpress.models.fitted import HISTORY_FIELDS, Fitted, write_model
+from qexpress.models.search import Outcome, search
+from qexpress.models.settings import Settings
+from qexpress.models.trainer import Trainer
+from qexpress.support.arguments import check_integer
+from qexpress.support.arrays import Complex, Index, Real
+from qexpress.support.atomic import PathLike
+from qexpress.support.errors import InputError, warn
+from qexpress.support.threads import own_threads
+from qexpress.targets.base import Target
+from qexpress.theory.heldout import EXACT
+from qexpress.theory.problem import QUICK
+from qexpress.theory.study import DataStudy, Study, TargetStudy
+from qexpress.training.journal import Checkpoint, Journal, Reporter
+from qexpress.training.prediction import mean_values
+from qexpress.training.run import Stop
+
+MAX_KEPT_BYTES = 2**28
+
+
+class NotFitted(InputError, NotFittedError):  # type: ignore[misc]
+    pass
+
+
+class Model(BaseEstimator):  # type: ignore[misc]
+    """A quantum neural network. Every option left on "auto" or None is chosen from the data.
+
+    Args:
+        replicas: Copies of the input state.
+        ancillas: Extra wires in state 0.
+        depth: Rows of gates; for a list of pairs, its repeats; for "convolutional", rows a level.
+        layout: "brickwall", "ring", "all-to-all", "convolutional", or a list of wire pairs.
+        placement: "side-by-side" or "interleaved" replicas, or the wire of each input qubit.
+        readout: The wire, or wires, on which X is measured. By default, those in the middle.
+        output: "bare" is that expectation; "affine" is `scale_` times it, plus `shift_`.
+        optimizer: "adam", "lbfgs" or "lm". Setting `learning_rate` or `batch_size` selects Adam.
+        learning_rate: Adam's, 0.02 by default. It falls to zero over the last 30% of the epochs.
+        batch_size: Adam's. None is the full batch.
+        max_iter: The most iterations of one run; for Adam, epochs.
+        tol: Stop when the loss is this close to its floor; by default, at rounding error. Zero
+            never stops early.
+        max_wires: The most wires that an automatic choice may take. By default 10, or one replica
+            with its ancillas if that is more.
+        time_limit: Seconds of training after which the best model so far is kept.
+        device: "cpu" or "cuda".
+        random_state: The seed. The one that was used is kept as `seed_`.
+    """
+
+    def __init__(
+        self,
+        *,
+        replicas: int | str = "auto",
+        ancillas: int | str = "auto",
+        depth: int | str = "auto",
+        layout: Any = "brickwall",
+        placement: Any = "side-by-side",
+        readout: Any = None,
+        output: str = "auto",
+        optimizer: str = "auto",
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        max_wires: int | None = None,
+        time_limit: float | None = None,
+        device: str = "cpu",
+        random_state: Any = None,
+    ) -> None:
+        self.replicas = replicas
+        self.ancillas = ancillas
+        self.depth = depth
+        self.layout = layout
+        self.placement = placement
+        self.readout = readout
+        self.output = output
+        self.optimizer = optimizer
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_wires = max_wires
+        self.time_limit = time_limit
+        self.device = device
+        self.random_state = random_state
+
+    @own_threads()
+    def _fit(
+        self,
+        source: Task | Target,
+        classes: Index | None = None,
+        validation: Task | None = None,
+        checkpoint: PathLike | None = None,
+        resume: bool = False,
+        progress: Reporter | None = None,
+    ) -> Self:
+        settings = Settings.checked(vars(self))
+        engine_for(settings.device)
+        study = _study_of(source)
+        if validation is not None and (validation.n_qubits, len(validation.labels)) != (
+            study.n_qubits,
+            len(study.table),
+        ):
+            raise InputError(
+                "validation must have as many qubits and outputs as the training data."
+            )
+        saved = None
+        if checkpoint is not None:
+            saved = Checkpoint(
+                Path(checkpoint), self._fingerprint(settings, source, validation), resume
+            )
+        journal = Journal(_seed_from(self.random_state), settings.time_limit, saved, progress)
+        outcome = search(Trainer(study, settings, journal, validation))
+        fitted = _fitted(outcome, study, journal.seed, classes)
+        self._keep(fitted, _origin_of(source, fitted))
+        _warn_if_short(outcome, study.variance, settings)
+        return self
+
+    @property
+    def _given_seed(self) -> int | None:
+        return int(self.random_state) if isinstance(self.random_state, Integral) else None
+
+    def _fingerprint(self, settings: Settings, *sources: Task | Target | None) -> str:
+        contents = [_contents(source) for source in sources]
+        return str(
+            joblib.hash((repr(replace(settings, time_limit=None)), self._given_seed, contents))
+        )
+
+    def _keep(self, fitted: Fitted, origin: Task | Target | Explanation) -> None:
+        """`origin` is what the model was fitted to, until `explain` has reduced it to its numbers."""
+        self._fitted, self._origin = fitted, origin
+        network = fitted.network
+        architecture, is_single = network.architecture, len(network.scale) == 1
+        self.network_ = network
+        self.architecture_ = architecture.name
+        self.replicas_, self.ancillas_ = architecture.replicas, architecture.ancillas
+        self.placement_, self.readout_ = architecture.placement, network.layout.readout
+        self.depth_, self.output_ = fitted.depth, fitted.output
+        self.scale_: Any = float(network.scale[0]) if is_single else network.scale
+        self.shift_: Any = float(network.shift[0]) if is_single else network.shift
+        self.loss_, self.n_iter_ = fitted.loss, len(fitted.history)
+        fields = [(name, float) for name in HISTORY_FIELDS[: fitted.history.shape[1]]]
+        self.history_ = np.ascontiguousarray(fitted.history).view(fields)[:, 0]
+        self.optimizer_, self.stop_reason_, self.seed_ = (
+            fitted.optimizer,
+            str(fitted.stop),
+            fitted.seed,
+        )
+        self.n_features_in_ = 2**architecture.n_qubits
+        if fitted.classes is not None:
+            self.classes_ = fitted.classes
+
+    @property
+    def _result(self) -> Fitted:
+        if "_fitted" not in vars(self):
+            raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._fitted
+
+    def _checked(self, states: Any, allow_mixed: bool) -> tuple[Complex, Complex]:
+        """The states and their factors, once they are known to suit the model."""
+        domain, states = self._result.domain, as_states(states)
+        check_width("states", count_qubits(states.shape[1]), self.network_.architecture.n_qubits)
+        factors = factorise(states)
+        domain.check(factors, allow_mixed)
+        return states, factors
+
+    @own_threads()
+    def _mean_values(self, states: Any, table: Real, allow_mixed: bool) -> Real:
+        """(N, K) means of a table's rows over the readout outcomes."""
+        return mean_values(
+            self._result.network, table, self._checked(states, allow_mixed)[1], self.device
+        )
+
+    @own_threads()
+    def explain(self) -> Explanation:
+        """Split the loss into noise, the architecture's floor and the rest, and say what to change."""
+        fitted = self._result
+        if not isinstance(self._origin, Explanation):
+            architecture = fitted.network.architecture
+            study = _study_of(self._origin)
+            self._origin = explain(study, architecture, fitted.output, fitted.loss, fitted.held_out)
+        return self._origin
+
+    def save(self, path: PathLike) -> None:
+        """Write the model, whole or not at all, as plain data that `qexpress.load` reads."""
+        parameters = self.get_params() | {"random_state": self._given_seed}
+        plain = {name: _plain(value) for name, value in parameters.items()}
+        write_model(path, plain, self._result, self.explain())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle carries the explanation, and not the training data."""
+        if "_fitted" in vars(self):
+            self.explain()
+        return dict(super().__getstate__())
+
+
+def _study_of(source: Task | Target) -> Study:
+    return DataStudy(source, QUICK) if isinstance(source, Task) else TargetStudy(source, QUICK)
+
+
+def _contents(source: Task | Target | None) -> Any:
+    if isinstance(source, Task):
+        return source.factors, source.labels, source.weights, source.n_classes
+    return None if source is None else source.symmetric_operator()
+
+
+def _seed_from(random_state: Any) -> int:
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    return check_integer("random_state", random_state, 0)
+
+
+def _plain(value: Any) -> Any:
+    """As JSON can hold it."""
+    return value if value is None or isinstance(value, str) else np.asarray(value).tolist()
+
+
+def _origin_of(source: Task | Target, fitted: Fitted) -> Task | Target | Explanation:
+    """What `explain` will need. States are copied, since their owner may change them."""
+    if not isinstance(source, Task):
+        return source
+    if source.factors.nbytes > MAX_KEPT_BYTES:
+        return unexamined(fitted.loss, fitted.held_out)
+    return replace(source, factors=source.factors.copy())
+
+
+def _fitted(outcome: Outcome, study: Study, seed: int, classes: Index | None) -> Fitted:
+    trial = outcome.trial
+    circuit, point, n_classes = trial.shape.circuit, trial.point, study.n_classes
+    # Many small rotations leave a gate slightly off unitary. One Newton step puts it back.
+    gates = (point.gates @ (1.5 * np.eye(4) - 0.5 * adjoint(point.gates) @ point.gates))[
+        circuit.ties
+    ]
+    scale, shift = (
+        (np.ones(n_classes), np.zeros(n_classes)) if n_classes else (point.scale, point.shift)
+    )
+    network = Network(circuit.architecture, circuit.layout.untied(), gates, scale, shift, n_classes)
+    history = np.array(trial.records or [(trial.loss,)])
+    is_real = isinstance(study, DataStudy) and study.task.is_real
+    return Fitted(
+        network=network,
+        domain=Domain(study.span(circuit.architecture.replicas), is_real),
+        depth=trial.shape.depth,
+        output=trial.shape.output,
+        loss=trial.loss,
+        history=history,
+        held_out=float(history[-1, 1]) if history.shape[1] > 1 else outcome.held_out,
+        optimizer=trial.optimizer,
+        stop=trial.stop,
+        seed=seed,
+        classes=classes,
+    )
+
+
+def _warn_if_short(outcome: Outcome, variance: float, settings: Settings) -> None:
+    trial, goal = outcome.trial, outcome.goal
+    if trial.stop == Stop.INTERRUPTED:
+        message = f"Training was interrupted. The best model so far has a loss of {trial.loss:.3g}."
+    elif trial.stop == Stop.TIME_LIMIT:
+        message = f"Training reached its time limit, at a loss of {trial.loss:.3g}."
+    elif goal is not None and settings.tol != 0 and trial.loss > 1.02 * goal + EXACT * variance:
+        cause = "ran out of iterations" if trial.stop == Stop.MAX_ITER else "stalled"
+        message = (
+            f"Training {cause} at a loss of {trial.loss:.3g} at depth {trial.shape.depth}, but "
+            f"{trial.shape.circuit.architecture.name} can reach {goal:.3g}. Raise depth or max_iter."
+        )
+    else:
+        return
+    warn(message)

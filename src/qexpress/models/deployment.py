@@ -1,0 +1,112 @@
+"""A fitted model's way out: other frameworks, shots, samplers and noise."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from qexpress.circuits.network import outcome_table
+from qexpress.export import cirq_circuit, drawing, noise, pennylane_circuit, qasm, qiskit_circuit
+from qexpress.export import sampler as sampling
+from qexpress.export.shots import Estimate, sample_estimate, shots_needed
+from qexpress.export.synthesis import count_cnots
+from qexpress.models.base import Model
+from qexpress.support.arrays import Real, Seed
+from qexpress.support.atomic import PathLike
+
+
+class DeployableModel(Model):
+    @property
+    def n_cnots_(self) -> int:
+        """The CNOTs in every export."""
+        return count_cnots(self._result.network)
+
+    def to_qasm(self, *, version: int = 2, preparation: Any = None) -> str:
+        """OpenQASM text. `q[i]` is wire i, and the mean of (-1)^bit is the bare output."""
+        return qasm.to_qasm(self._result.network, version=version, **self._options(preparation))
+
+    def to_qiskit(self, *, preparation: Any = None, measure: bool = True) -> Any:
+        """A `QuantumCircuit`, with `preparation` on every replica if it is given."""
+        network = self._result.network
+        return qiskit_circuit.to_qiskit(network, measure=measure, **self._options(preparation))
+
+    def to_pennylane(self, *, preparation: Any = None, measure: bool = True) -> Any:
+        """A QNode that returns the bare output; without `measure`, a quantum function."""
+        network = self._result.network
+        return pennylane_circuit.to_pennylane(
+            network, measure=measure, **self._options(preparation)
+        )
+
+    def to_cirq(self, *, preparation: Any = None, measure: bool = True) -> Any:
+        """A `cirq.Circuit` in which `LineQubit(i)` is wire i."""
+        network = self._result.network
+        return cirq_circuit.to_cirq(network, measure=measure, **self._options(preparation))
+
+    def draw(self, path: PathLike | None = None) -> str:
+        """The circuit as text. With a path to a .png, .pdf or .svg file, also a picture there."""
+        return drawing.draw(self._result.network, path)
+
+    def shots_needed(self, precision: float, states: Any = None) -> int:
+        """Shots that bring the standard deviation down to `precision`, for these or any states."""
+        probabilities = None if states is None else self._probabilities(states, allow_mixed=False)
+        return shots_needed(self._result.network.outcome_values, precision, probabilities)
+
+    def run(
+        self,
+        states: Any,
+        sampler: Any,
+        *,
+        shots: int,
+        backend: Any = None,
+        pass_manager: Any = None,
+    ) -> Estimate:
+        """Estimate the outputs on a Qiskit V2 sampler, from vectors or circuits that prepare them."""
+        network = self._result.network
+        options = {"backend": backend, "pass_manager": pass_manager}
+        return _squeezed(sampling.run_on_sampler(network, states, sampler, shots=shots, **options))
+
+    def predict_noisy(
+        self,
+        states: Any,
+        noise_model: Any,
+        *,
+        shots: int | None = None,
+        seed: Seed = None,
+        allow_mixed: bool = False,
+    ) -> Estimate:
+        """The outputs under a Qiskit Aer noise model; exact without `shots`."""
+        states = self._checked(states, allow_mixed)[0]
+        network = self._result.network
+        return _squeezed(noise.evaluate_noisy(network, states, noise_model, shots=shots, seed=seed))
+
+    def _outputs(self, states: Any, shots: int | None, seed: Seed, allow_mixed: bool) -> Any:
+        network = self._result.network
+        if shots is not None:
+            probabilities = self._probabilities(states, allow_mixed)
+            return _squeezed(
+                sample_estimate(probabilities, network.outcome_values, shots=shots, seed=seed)
+            )
+        table = outcome_table(len(network.layout.readout), network.n_classes)
+        outputs = network.scale * self._mean_values(states, table, allow_mixed) + network.shift
+        return outputs[:, 0] if len(table) == 1 else outputs
+
+    def _probabilities(self, states: Any, allow_mixed: bool) -> Real:
+        return self._mean_values(
+            states, np.eye(2 ** len(self._result.network.layout.readout)), allow_mixed
+        )
+
+    def _options(self, preparation: Any) -> dict[str, Any]:
+        classes = self._result.classes
+        return {
+            "preparation": preparation,
+            "classes": None if classes is None else classes.tolist(),
+        }
+
+
+def _squeezed(estimate: Estimate) -> Estimate:
+    """One output is a vector, as it is from `predict`."""
+    if estimate.values.shape[1] > 1:
+        return estimate
+    return replace(
+        estimate, values=estimate.values[:, 0], standard_errors=estimate.standard_errors[:, 0]
+    )

@@ -1,0 +1,137 @@
+"""The scikit-learn estimators."""
+
+from typing import Any, Self
+
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from qexpress.circuits.task import classification_task, regression_task
+from qexpress.models.base import Model
+from qexpress.models.deployment import DeployableModel
+from qexpress.models.fitted import read_model
+from qexpress.support.arrays import Seed
+from qexpress.support.atomic import PathLike
+from qexpress.support.errors import InputError
+from qexpress.targets.base import Target
+from qexpress.training.journal import Reporter
+
+
+class QNNRegressor(RegressorMixin, DeployableModel):  # type: ignore[misc]
+    __doc__ = Model.__doc__
+
+    def fit(
+        self,
+        states: Any,
+        labels: Any,
+        sample_weight: Any = None,
+        *,
+        validation: tuple[Any, Any] | None = None,
+        checkpoint: PathLike | None = None,
+        resume: bool = False,
+        progress: Reporter | None = None,
+    ) -> Self:
+        """Minimise the mean squared error.
+
+        Args:
+            states: (N, 2**n) vectors or (N, 2**n, 2**n) density matrices.
+            labels: (N,) numbers, or (N, K) for K readout wires.
+            validation: States and labels whose loss goes into `history_`. They steer nothing.
+            checkpoint: A file to which the fit's state is saved about once a second.
+            resume: Go on from `checkpoint` if it exists, to the result of an unbroken fit.
+            progress: Called with a `Progress` about ten times a second.
+        """
+        task = regression_task(states, labels, sample_weight)
+        held = None if validation is None else regression_task(*_pair(validation))
+        return self._fit(task, None, held, checkpoint, resume, progress)
+
+    def fit_target(
+        self,
+        target: Target,
+        *,
+        checkpoint: PathLike | None = None,
+        resume: bool = False,
+        progress: Reporter | None = None,
+    ) -> Self:
+        """Minimise the exact expected error over Haar-random pure states, with no samples."""
+        if not isinstance(target, Target):
+            raise InputError(
+                f"target must come from qexpress.targets; received {type(target).__name__}. "
+                "For a matrix or a Pauli sum, pass qexpress.targets.Observable(operator)."
+            )
+        if self.batch_size is not None:
+            raise InputError("fit_target has no samples to batch. Set batch_size=None.")
+        return self._fit(target, None, None, checkpoint, resume, progress)
+
+    def predict(
+        self, states: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
+    ) -> Any:
+        """The (N,) or (N, K) outputs; with `shots`, an `Estimate` of them.
+
+        Args:
+            allow_mixed: Take density matrices although several replicas were trained on pure states.
+        """
+        return self._outputs(states, shots, seed, allow_mixed)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
+    """Classes of any type, read from ceil(log2(n_classes)) wires.
+
+    Its parameters are those of `QNNRegressor`. Its loss is the mean squared error of the class
+    probabilities, which are those of the readout's outcomes; so its output is always bare.
+    """
+
+    def fit(
+        self,
+        states: Any,
+        labels: Any,
+        sample_weight: Any = None,
+        *,
+        validation: tuple[Any, Any] | None = None,
+        checkpoint: PathLike | None = None,
+        resume: bool = False,
+        progress: Reporter | None = None,
+    ) -> Self:
+        """As `QNNRegressor.fit`, with one class for each state."""
+        if self.output not in ("auto", "bare"):
+            raise InputError(
+                f"A classifier's output must be 'auto' or 'bare'; received {self.output!r}."
+            )
+        task, classes = classification_task(states, labels, sample_weight)
+        held = (
+            None
+            if validation is None
+            else classification_task(*_pair(validation), None, classes)[0]
+        )
+        return self._fit(task, classes, held, checkpoint, resume, progress)
+
+    def predict_proba(
+        self, states: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
+    ) -> Any:
+        """(N, n_classes): the chance that one shot gives each class; with `shots`, an `Estimate`."""
+        outputs = self._outputs(states, shots, seed, allow_mixed)
+        return outputs.clip(0, 1) if shots is None else outputs
+
+    def predict(
+        self, states: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
+    ) -> Any:
+        """The most likely class; with `shots`, the most frequent one."""
+        outputs = self._outputs(states, shots, seed, allow_mixed)
+        return self.classes_[(outputs if shots is None else outputs.values).argmax(axis=1)]
+
+
+def _pair(validation: Any) -> tuple[Any, Any]:
+    if not isinstance(validation, tuple | list) or len(validation) != 2:
+        raise InputError("validation must be a pair (states, labels).")
+    return validation[0], validation[1]
+
+
+def load(path: PathLike) -> QNNRegressor | QNNClassifier:
+    """Read a model that `save` wrote."""
+    parameters, fitted, explanation = read_model(path, list(QNNRegressor().get_params()))
+    model = (QNNRegressor if fitted.classes is None else QNNClassifier)(**parameters)
+    model._keep(fitted, explanation)
+    return model

@@ -1,0 +1,134 @@
+"""Everything that a fit produces, and its file."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qexpress.circuits.architecture import Architecture
+from qexpress.circuits.layout import Layout
+from qexpress.circuits.network import Network
+from qexpress.circuits.patterns import check_pairs
+from qexpress.circuits.task import MAX_OUTPUTS
+from qexpress.hilbert.hermitian import adjoint
+from qexpress.hilbert.span import Span
+from qexpress.models.candidates import MAX_WIRES
+from qexpress.models.domain import Domain
+from qexpress.models.explanation import Explanation
+from qexpress.support.archive import read_archive, write_archive
+from qexpress.support.arguments import check_integer
+from qexpress.support.arrays import Index, Real
+from qexpress.support.atomic import PathLike
+from qexpress.training.run import Stop
+
+FORMAT_VERSION = 1
+HISTORY_FIELDS = ("train_loss", "validation_loss")
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """Attributes:
+    history: (n_iterations, 1) training losses, or (n_iterations, 2) with validation losses.
+    held_out: The loss on states that it was not trained on, if that was measured.
+    classes: A classifier's sorted classes.
+    """
+
+    network: Network
+    domain: Domain
+    depth: int
+    output: str
+    loss: float
+    history: Real
+    held_out: float | None
+    optimizer: str
+    stop: Stop
+    seed: int
+    classes: Index | None = None
+
+
+def write_model(
+    path: PathLike, parameters: dict[str, Any], fitted: Fitted, explanation: Explanation
+) -> None:
+    network, span, classes = fitted.network, fitted.domain.span, fitted.classes
+    header = {
+        "parameters": parameters,
+        "architecture": vars(network.architecture),
+        "pairs": network.layout.pairs,
+        "readout": network.layout.readout,
+        "classes": None if classes is None else classes.tolist(),
+        "domain": {"pure": span.symmetric, "real": fitted.domain.is_real},
+        "fit": {
+            name: getattr(fitted, name)
+            for name in ("depth", "output", "loss", "held_out", "optimizer", "stop", "seed")
+        },
+        "explanation": explanation.to_dict(),
+    }
+    arrays = {
+        "gates": network.gates,
+        "scale": network.scale,
+        "shift": network.shift,
+        "history": fitted.history,
+        "support": span.support,
+        "subspace": span.subspace,
+    }
+    if classes is not None and classes.dtype != object:
+        header["classes"], arrays["classes"] = None, classes
+    present = {name: array for name, array in arrays.items() if array is not None}
+    write_archive(path, "model", FORMAT_VERSION, header, present)
+
+
+def read_model(path: PathLike, names: list[str]) -> tuple[dict[str, Any], Fitted, Explanation]:
+    """The parameters of these names, and the rest of what `write_model` took."""
+    remedy = "Restore it from a copy, or fit the model again."
+    with read_archive(path, "model", FORMAT_VERSION, remedy) as (header, arrays):
+        sizes = {
+            name: header["architecture"][name] for name in ("n_qubits", "replicas", "ancillas")
+        }
+        if (
+            max(check_integer(name, size, name != "ancillas") for name, size in sizes.items())
+            > MAX_WIRES
+        ):
+            raise ValueError("it has too many wires")
+        architecture = Architecture(**header["architecture"])
+        readout = tuple(check_integer("readout", wire, 0) for wire in header["readout"])
+        layout = Layout(architecture.n_wires, check_pairs("pairs", header["pairs"]), readout)
+        classes = (
+            arrays.get("classes")
+            if header["classes"] is None
+            else np.array(header["classes"], object)
+        )
+        n_classes = 0 if classes is None else len(classes)
+        gates = np.ascontiguousarray(arrays["gates"], complex)
+        network = Network(architecture, layout, gates, arrays["scale"], arrays["shift"], n_classes)
+        span = Span(
+            2**architecture.n_qubits,
+            architecture.replicas,
+            header["domain"]["pure"],
+            arrays.get("support"),
+            arrays.get("subspace"),
+        )
+        _check(network, span)
+        fit = header["fit"] | {"stop": Stop(header["fit"]["stop"])}
+        domain = Domain(span, header["domain"]["real"])
+        fitted = Fitted(network, domain, history=arrays["history"], classes=classes, **fit)
+        parameters = {name: header["parameters"][name] for name in names}
+        return parameters, fitted, Explanation(**header["explanation"])
+
+
+def _check(network: Network, span: Span) -> None:
+    """The kernels do not check bounds, so shapes must be right before they get there."""
+    gates, n_readout = network.gates, len(network.layout.readout)
+    if gates.shape != (len(network.layout.pairs), 4, 4):
+        raise ValueError("its gates do not match its wire pairs")
+    if not np.allclose(adjoint(gates) @ gates, np.eye(4), rtol=0, atol=1e-9):
+        raise ValueError("a gate is not unitary")
+    if n_readout > MAX_OUTPUTS or network.n_classes > 2**n_readout:
+        raise ValueError("its classes do not match its readout")
+    shape = (network.n_classes or n_readout,)
+    if any(
+        part.shape != shape or not np.isfinite(part).all()
+        for part in (network.scale, network.shift)
+    ):
+        raise ValueError("its scale and shift do not match its readout")
+    if not span.is_generic:
+        span.coordinates(np.zeros((1, 1, span.state_dimension), complex))

@@ -1,0 +1,37 @@
+"""Loss against iteration."""
+
+from typing import Any
+
+import numpy as np
+
+from qexpress.report.figures import figure
+from qexpress.support.atomic import PathLike
+
+_MAX_POINTS = 1500
+
+
+def draw_history(
+    axes: Any, history: Any, label: str, colour: str, floor: float | None = None
+) -> None:
+    """Training solid, validation dashed, and the floor dotted."""
+    shown = np.unique(np.geomspace(1, len(history), _MAX_POINTS).round().astype(int))
+    if axes.get_xscale() == "linear":
+        shown = np.unique(np.linspace(1, len(history), _MAX_POINTS).round().astype(int))
+    for name, style in zip(history.dtype.names, ("-", "--"), strict=False):
+        shown_label = label if style == "-" else None
+        axes.plot(
+            shown, history[name][shown - 1], style, color=colour, label=shown_label, linewidth=1.2
+        )
+    if floor:
+        axes.axhline(floor, color=colour, linestyle=":", linewidth=1)
+
+
+def plot_history(history: Any, title: str, floor: float | None, path: PathLike) -> None:
+    with figure(path, (6.5, 4.2)) as (axes,):
+        axes.set(yscale="log", xlabel="iteration", ylabel="mean squared error", title=title)
+        draw_history(axes, history, "training", "C0", floor)
+        if len(history.dtype.names) > 1:
+            axes.plot([], [], "C0--", label="validation")
+        if floor:
+            axes.plot([], [], "C0:", label="proved floor")
+        axes.legend()

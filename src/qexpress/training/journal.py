@@ -1,0 +1,143 @@
+"""The runs of one fit, in order, kept on disk so that a killed fit can resume.
+
+A fit is a deterministic sequence of runs. To resume, it starts again from the top: finished runs
+return at once from the journal, and the unfinished one goes on from its saved state.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qexpress.support.archive import read_archive, write_archive
+from qexpress.support.errors import InputError
+from qexpress.training.gates import Point
+from qexpress.training.run import Optimizer, Rules, Run, Stop, minimise
+
+VERSION = 1
+SAVE_INTERVAL = 1.0
+REPORT_INTERVAL = 0.1
+
+
+class Progress(NamedTuple):
+    """What is being done, and how far it is."""
+
+    label: str
+    iteration: int
+    max_iter: int
+    loss: float
+
+
+Reporter = Callable[[Progress], None]
+
+
+class TimeIsUp(Exception):
+    """Ends a fit early, as Ctrl-C does."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Attributes:
+    fingerprint: A digest of the data and the settings, which must be the same to resume.
+    """
+
+    path: Path
+    fingerprint: str
+    resume: bool
+
+
+class Journal:
+    def __init__(
+        self,
+        seed: int,
+        time_limit: float | None = None,
+        checkpoint: Checkpoint | None = None,
+        report: Reporter | None = None,
+    ) -> None:
+        self.seed, self._checkpoint, self._report = seed, checkpoint, report
+        self._runs: list[Run] = []
+        self._next = 0
+        now = time.monotonic()
+        self._deadline = inf if time_limit is None else now + time_limit
+        self._next_save = inf if checkpoint is None else now + SAVE_INTERVAL
+        self._next_report = inf if report is None else now
+        if checkpoint is not None and checkpoint.resume and checkpoint.path.exists():
+            self._load(checkpoint)
+
+    def begin(self, start: Callable[[np.random.Generator], Point]) -> Run:
+        """The next run: from the checkpoint if it is there, else new, with its own random stream."""
+        if self._next == len(self._runs):
+            self._runs.append(Run(start(np.random.default_rng([self.seed, self._next]))))
+        self._next += 1
+        return self._runs[self._next - 1]
+
+    def advance(
+        self,
+        run: Run,
+        optimizer: Optimizer,
+        objective: Any,
+        rules: Rules,
+        record: Callable[[Run], tuple[float, ...]],
+        label: str,
+    ) -> None:
+        def after_step() -> None:
+            losses = record(run)
+            run.records.append(losses)
+            if losses[0] < run.best[0]:
+                run.best = losses[0], run.point
+            now = time.monotonic()
+            if now >= self._next_report and self._report is not None:
+                self._report(Progress(label, len(run.records), rules.max_iter, losses[0]))
+                self._next_report = now + REPORT_INTERVAL
+            if now >= min(self._next_save, self._deadline) and self._checkpoint is not None:
+                self._save(self._checkpoint)
+                # However large the state, saving takes at most a twentieth of the time.
+                self._next_save = now + max(SAVE_INTERVAL, 20 * (time.monotonic() - now))
+            if now >= self._deadline:
+                raise TimeIsUp
+
+        minimise(optimizer, objective, run, rules, after_step)
+
+    def _save(self, checkpoint: Checkpoint) -> None:
+        arrays = {}
+        for index, run in enumerate(self._runs):
+            parts = {
+                "losses": np.array(run.losses),
+                "records": np.array(run.records),
+                **{f"point/{name}": value for name, value in vars(run.point).items()},
+                **{f"best/{name}": value for name, value in vars(run.best[1]).items()},
+                **{f"memory/{name}": value for name, value in run.memory.items()},
+            }
+            arrays |= {f"{index}/{name}": value for name, value in parts.items()}
+        header = {
+            "fingerprint": checkpoint.fingerprint,
+            "seed": self.seed,
+            "runs": [[run.loss, run.best[0], run.stop] for run in self._runs],
+        }
+        write_archive(checkpoint.path, "checkpoint", VERSION, header, arrays)
+
+    def _load(self, checkpoint: Checkpoint) -> None:
+        remedy = "Delete it, or fit without resuming."
+        with read_archive(checkpoint.path, "checkpoint", VERSION, remedy) as (header, arrays):
+
+            def folder(prefix: str) -> dict[str, Any]:
+                return {
+                    k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)
+                }
+
+            self.seed, fingerprint = int(header["seed"]), header["fingerprint"]
+            for index, (loss, best_loss, stop) in enumerate(header["runs"]):
+                run = Run(Point(**folder(f"{index}/point/")), loss, folder(f"{index}/memory/"))
+                run.losses = arrays[f"{index}/losses"].tolist()
+                run.records = list(map(tuple, arrays[f"{index}/records"].tolist()))
+                run.best = best_loss, Point(**folder(f"{index}/best/"))
+                run.stop = stop and Stop(stop)
+                self._runs.append(run)
+        if fingerprint != checkpoint.fingerprint:
+            raise InputError(
+                f"{checkpoint.path} is from a fit with other data or settings. {remedy}"
+            )
