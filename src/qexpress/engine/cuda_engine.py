@@ -137,7 +137,7 @@ class CudaEngine:
         self._reserve(n_blocks * len(self._gates) * N_SUMS)
         for stage in reversed(self._stages):
             self._run(stage, self._state, n_blocks, backward=True)
-        sums = self._total(n_blocks, len(self._gates), N_SUMS)
+        sums = self._total(n_blocks, 1, len(self._gates), N_SUMS)
         return assemble_environments(sums, self._gates, self._contracted_before)
 
     def _run(

@@ -7,9 +7,11 @@ import numpy as np
 from qexpress.engine import arithmetic
 from qexpress.engine.arithmetic import N_SUMS, UPPER_TRIANGLE
 from qexpress.engine.jit import inline, kernel
-from qexpress.engine.lanes import WIDTH, fill, load, store, total
+from qexpress.engine.lanes import WIDTH, fill, gather, load, scatter, store, total
 from qexpress.engine.plan import CONTRACT, READ, STATE, UNDO, WRITE
 from qexpress.support.arrays import Complex, Index, Real
+
+_CACHED_QUADS = 128 // WIDTH
 
 _first_amplitude = inline(arithmetic.first_amplitude)
 _row_times = inline(arithmetic.row_times)
@@ -19,6 +21,18 @@ _accumulate = inline(arithmetic.accumulate)
 @inline
 def _load_quad(slots: Real, i: int, a: int, b: int) -> Any:
     return load(slots, i), load(slots, i + b), load(slots, i + a), load(slots, i + a + b)
+
+
+@inline
+def _read(block: Complex, starts: Index, inner: Index, slots: Real, slot: int) -> None:
+    for i, row in enumerate(inner):
+        store(slots, slot + i, gather(block, starts, row * block.shape[1]))
+
+
+@inline
+def _write(block: Complex, starts: Index, inner: Index, slots: Real, slot: int) -> None:
+    for i, row in enumerate(inner):
+        scatter(block, starts, row * block.shape[1], load(slots, slot + i))
 
 
 @inline
@@ -35,20 +49,41 @@ def _apply(
 
 
 @inline
-def _contract(
-    sums: Complex, gate: int, a: int, b: int, slots: Real, state: int, costate: int, size: int
-) -> None:
-    zero = fill(0j)
-    running = (zero, zero, zero, zero, zero, zero, zero, zero, zero, zero)
-    for quad in range(size // 4):
+def _sweep(running: Any, a: int, b: int, slots: Real, state: int, costate: int, quads: Any) -> Any:
+    for quad in quads:
         i = _first_amplitude(quad, a, b)
         v, w = _load_quad(slots, state + i, a, b), _load_quad(slots, costate + i, a, b)
         running = _accumulate(running, v, w)
-    # Dropping the diagonal's real parts here removes their arithmetic from the loop above.
+    return running
+
+
+@inline
+def _contract(
+    sums: Complex,
+    gate: int,
+    a: int,
+    b: int,
+    slots: Real,
+    state: int,
+    costate: int,
+    size: int,
+    n_lanes: int,
+) -> None:
+    """The ten sums do not fit in the registers, so they take two sweeps over what is in the cache.
+
+    The compiler drops from each sweep the sums that are not kept, and the diagonal's real parts.
+    """
+    zero = fill(0j)
+    s = (zero, zero, zero, zero, zero, zero, zero, zero, zero, zero)
+    for start in range(0, size // 4, _CACHED_QUADS):
+        quads = range(start, min(start + _CACHED_QUADS, size // 4))
+        x = _sweep(s, a, b, slots, state, costate, quads)
+        y = _sweep(s, a, b, slots, state, costate, quads)
+        s = (x[0], y[1], y[2], x[3], x[4], x[5], y[6], y[7], x[8], y[9])
     for entry in range(4):
-        sums[gate, entry] += 1j * total(running[entry]).imag
+        sums[gate, entry] += 1j * total(s[entry], n_lanes).imag
     for entry in range(4, N_SUMS):
-        sums[gate, entry] += total(running[entry])
+        sums[gate, entry] += total(s[entry], n_lanes)
 
 
 @kernel
@@ -62,72 +97,60 @@ def run_tiles(
     costate: Complex,
     slots: Real,
     sums: Complex,
-    first_tile: int,
-    last_tile: int,
+    part: int,
+    n_parts: int,
     own_slots: bool,
 ) -> None:
-    """Run a program on a range of tiles. The state is read from `source` and written to `state`.
+    """Run a program on one part of the tiles. The state is read from `source` and written to `state`.
 
-    `slots` is (n_tiles, n_slots, slot size) lanes. Without `own_slots`, all tiles share its first.
+    `slots` holds (n_sets, n_slots, slot size) lanes: a set for each tile with `own_slots`, else one
+    for each part. `sums` is (n_parts, n_gates, N_SUMS); a forward program needs no gates there.
     """
     n_columns, size = state.shape[1], len(inner)
     n_slots, slot_size = slots.shape[1:3]
     flat = slots.reshape(-1, 2, WIDTH)
-    adjoint = np.empty((1, 4, 4), np.complex128)
+    inverses = np.empty_like(gates)
+    for gate in range(len(gates) if sums.size else 0):
+        for row in range(4):
+            for column in range(4):
+                inverses[gate, row, column] = gates[gate, column, row].conjugate()
     starts = np.empty(WIDTH, np.intp)
-    for tile in range(first_tile, last_tile):
+    n_tiles, own_sums = -(-len(outer) * n_columns // WIDTH), sums[part]
+    for tile in range(n_tiles * part // n_parts, n_tiles * (part + 1) // n_parts):
         n_lanes = min(WIDTH, len(outer) * n_columns - tile * WIDTH)
         for lane in range(WIDTH):
-            # Lanes past the end repeat the last column, and are zeroed as they are read.
+            # Lanes past the end repeat the last column, so writing them does no harm, and sums skip them.
             row, column = divmod(tile * WIDTH + min(lane, n_lanes - 1), n_columns)
             starts[lane] = outer[row] * n_columns + column
-        origin = tile * n_slots if own_slots else 0
+        origin = n_slots * (tile if own_slots else part)
         for step in range(len(program)):
-            operation, which, a, b = (
-                program[step, 0],
-                program[step, 1],
-                program[step, 2],
-                program[step, 3],
-            )
+            operation, which = program[step, 0], program[step, 1]
+            a, b = program[step, 2], program[step, 3]
             first = (origin + program[step, 4]) * slot_size
             second = (origin + program[step, 5]) * slot_size
             if operation == READ:
-                block = (source if which == STATE else costate).reshape(-1)
-                for i in range(size):
-                    for lane in range(WIDTH):
-                        value = block[np.uintp(inner[i] * n_columns + starts[lane])]
-                        value = value if lane < n_lanes else 0j
-                        flat[np.uintp(first + i), 0, lane] = value.real
-                        flat[np.uintp(first + i), 1, lane] = value.imag
+                _read(source if which == STATE else costate, starts, inner, flat, first)
             elif operation == WRITE:
-                block = (state if which == STATE else costate).reshape(-1)
-                for i in range(size):
-                    for lane in range(n_lanes):
-                        block[np.uintp(inner[i] * n_columns + starts[lane])] = complex(
-                            flat[np.uintp(first + i), 0, lane], flat[np.uintp(first + i), 1, lane]
-                        )
+                _write(state if which == STATE else costate, starts, inner, flat, first)
             elif operation == CONTRACT:
-                _contract(sums, which, a, b, flat, first, second, size)
+                _contract(own_sums, which, a, b, flat, first, second, size, n_lanes)
             else:
-                for row in range(4):
-                    for column in range(4):
-                        adjoint[0, row, column] = (
-                            gates[which, column, row].conjugate()
-                            if operation == UNDO
-                            else gates[which, row, column]
-                        )
-                _apply(adjoint, 0, a, b, flat, first, second, size)
+                _apply(
+                    inverses if operation == UNDO else gates, which, a, b, flat, first, second, size
+                )
 
 
 @kernel
 def assemble_environments(sums: Complex, gates: Complex, contracted_before: Index) -> Complex:
-    """The Hermitian matrices i (v w^† - w v^†) at each gate's output, from their running sums."""
+    """The Hermitian matrices i (v w^† - w v^†) at each gate's output, from the parts' sums."""
     environments = np.empty_like(gates)
     half = np.empty((4, 4), np.complex128)
     for gate in range(len(gates)):
         matrix, u = environments[gate], gates[gate]
         for entry, (row, column) in enumerate(UPPER_TRIANGLE):
-            value = 1j * sums[gate, entry]
+            value = 0j
+            for part in range(len(sums)):
+                value += 1j * sums[part, gate, entry]
             matrix[row, column] = 2 * value.real if row == column else value
             matrix[column, row] = matrix[row, column].conjugate()
         if contracted_before[gate]:

@@ -6,7 +6,7 @@ imaginary parts.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from math import prod
 from typing import Any
@@ -22,6 +22,7 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 WIDTH = 8 if "+avx512f" in _FEATURES else 4
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_COMPLEX = ir.VectorType(ir.DoubleType(), 2)
 _INDEX = ir.IntType(32)
 _FUSE = ("contract",)
 _CACHE_LINE = 64
@@ -66,8 +67,7 @@ def _terms(builder: Any, value: Any) -> list[Any]:
     if parts[0].type == _VECTOR:
         return parts
     seeds = (builder.insert_element(_VECTOR(None), part, _INDEX(0)) for part in parts)
-    first = ir.VectorType(_INDEX, WIDTH)(None)
-    return [builder.shuffle_vector(seed, seed, first) for seed in seeds]
+    return [_shuffle(builder, seed, seed, [0] * WIDTH) for seed in seeds]
 
 
 def _summed(builder: Any, terms: list[Any]) -> list[Any]:
@@ -131,6 +131,44 @@ def _store(typing: Any, storage: Any, index: Any, value: Any) -> Any:
     return types.void(storage, types.intp, value), lower
 
 
+def _lane_addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    numbers, starts = (
+        context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in range(2)
+    )
+    origin = builder.gep(builder.bitcast(numbers, _COMPLEX.as_pointer()), [arguments[2]])
+    offsets = (builder.load(builder.gep(starts, [_INDEX(lane)])) for lane in range(WIDTH))
+    return [builder.gep(origin, [offset]) for offset in offsets]
+
+
+def _shuffle(builder: Any, x: Any, y: Any, picks: Sequence[int]) -> Any:
+    return builder.shuffle_vector(x, y, ir.VectorType(_INDEX, len(picks))(list(picks)))
+
+
+def _gather(typing: Any, numbers: Any, starts: Any, offset: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        addresses = _lane_addresses(context, builder, signature, arguments)
+        runs = [builder.load(address, align=8) for address in addresses]
+        while len(runs) > 2:
+            both = range(2 * runs[0].type.count)
+            runs = [_shuffle(builder, *runs[i : i + 2], both) for i in range(0, len(runs), 2)]
+        first, second = runs
+        parts = (_shuffle(builder, first, second, range(part, 2 * WIDTH, 2)) for part in range(2))
+        return _pack(builder, *parts)
+
+    return _VALUE(numbers, starts, types.intp), lower
+
+
+def _scatter(typing: Any, numbers: Any, starts: Any, offset: Any, value: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        real, imaginary = _parts(builder, arguments[3])
+        for lane, address in enumerate(_lane_addresses(context, builder, signature, arguments)):
+            builder.store(
+                _shuffle(builder, real, imaginary, (lane, WIDTH + lane)), address, align=8
+            )
+
+    return types.void(numbers, starts, types.intp, value), lower
+
+
 def _fill(typing: Any, number: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _pack(builder, *_parts(builder, arguments[0]))
@@ -146,27 +184,39 @@ def _conjugate(typing: Any, value: Any) -> Any:
     return _VALUE(value), lower
 
 
-def _total(typing: Any, value: Any) -> Any:
+def _total(typing: Any, value: Any, count: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         result = context.make_complex(builder, types.complex128)
-        for name, part in zip(("real", "imag"), _parts(builder, arguments[0]), strict=True):
-            terms = [builder.extract_element(part, _INDEX(lane)) for lane in range(WIDTH)]
-            while len(terms) > 1:
-                terms = [*terms[2:], builder.fadd(*terms[:2])]
-            setattr(result, name, terms[0])
+        integers = ir.VectorType(arguments[1].type, WIDTH)
+        seed = builder.insert_element(integers(None), arguments[1], _INDEX(0))
+        is_counted = builder.icmp_signed(
+            "<", integers(list(range(WIDTH))), _shuffle(builder, seed, seed, [0] * WIDTH)
+        )
+        real, imaginary = (
+            builder.select(is_counted, part, _VECTOR(None))
+            for part in _parts(builder, arguments[0])
+        )
+        terms = [_shuffle(builder, real, imaginary, (lane, WIDTH + lane)) for lane in range(WIDTH)]
+        while len(terms) > 1:
+            terms = [*terms[2:], builder.fadd(*terms[:2])]
+        result.real, result.imag = (builder.extract_element(terms[0], _INDEX(i)) for i in range(2))
         return result._getvalue()
 
-    return types.complex128(value), lower
+    return types.complex128(value, types.intp), lower
 
 
 load = extending.intrinsic(_load)
 """load(storage, index): the value at a flat index of a contiguous `empty_lanes` array."""
 store = extending.intrinsic(_store)
 """store(storage, index, value)."""
+gather = extending.intrinsic(_gather)
+"""gather(numbers, starts, offset): in lane j, entry starts[j] + offset of a complex array."""
+scatter = extending.intrinsic(_scatter)
+"""scatter(numbers, starts, offset, value): the reverse."""
 fill = extending.intrinsic(_fill)
 """fill(number): that complex number in every lane."""
 total = extending.intrinsic(_total)
-"""total(value): the sum over lanes, as one complex number."""
+"""total(value, count): the sum over the first `count` lanes, as one complex number."""
 _conjugated = extending.intrinsic(_conjugate)
 
 

@@ -8,7 +8,7 @@ from qexpress.engine.arithmetic import N_SUMS
 from qexpress.engine.lanes import WIDTH, empty_lanes
 from qexpress.engine.plan import Stage, make_plan
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Index, Real
-from qexpress.support.threads import matmul, own_threads, run_parts, share, thread_count
+from qexpress.support.threads import count_parts, matmul, own_threads, run_parts, thread_count
 
 TILE_WIRES = 11
 HISTORY_BYTES = 24 * 2**20
@@ -29,6 +29,7 @@ class Simulator:
         size = max(len(stage.inner) for stage in stages)
         self._slots = empty_lanes(n_sets, self._plan.n_slots, size + _SLOT_PADDING)
         self._buffers = np.empty((1 + gradients, 2**layout.width * n_columns), complex)
+        self._no_sums = np.empty((thread_count(), 0, N_SUMS), complex)
         self._state = self._costate = self._flipped = np.empty((0, 0), complex)
 
     @staticmethod
@@ -48,7 +49,7 @@ class Simulator:
             self._state, self._costate = views[0], views[-1]
         self._gates = gates
         for stage in self._plan.stages:
-            self._run(stage, stage.forward, block, n_sums=0)
+            self._run(stage, stage.forward, block, self._no_sums)
             block = self._state
 
     def state(self) -> Complex:
@@ -75,39 +76,21 @@ class Simulator:
         return self._backward()
 
     def _backward(self) -> Complex:
-        total, *others = (
-            sums
-            for stage in reversed(self._plan.stages)
-            for sums in self._run(stage, stage.backward, self._state, len(self._gates))
-        )
-        return kernels.assemble_environments(
-            sum(others, total), self._gates, self._plan.contracted_before
-        )
+        sums = np.zeros((thread_count(), len(self._gates), N_SUMS), complex)
+        for stage in reversed(self._plan.stages):
+            self._run(stage, stage.backward, self._state, sums)
+        return kernels.assemble_environments(sums, self._gates, self._plan.contracted_before)
 
-    def _run(self, stage: Stage, program: Index, source: Complex, n_sums: int) -> list[Complex]:
+    def _run(self, stage: Stage, program: Index, source: Complex, sums: Complex) -> None:
+        """Share the tiles among threads, each with its own sums and, if need be, its own slots."""
+        kernel, n_tiles = kernels.run_tiles, _count_tiles(stage, source.shape[1])
+        fixed = program, stage.inner, stage.outer, self._gates, source, self._state, self._costate
         flops = FLOPS_PER_AMPLITUDE * len(program) * source.size
-        n_tiles = _count_tiles(stage, source.shape[1])
-        parts = share(n_tiles, flops)
-
-        def work(tiles: slice) -> Complex:
-            sums = np.zeros((n_sums, N_SUMS), complex)
-            kernels.run_tiles(
-                program,
-                stage.inner,
-                stage.outer,
-                self._gates,
-                source,
-                self._state,
-                self._costate,
-                self._slots if self._remember else self._slots[parts.index(tiles) :],
-                sums,
-                tiles.start,
-                tiles.stop,
-                self._remember,
-            )
-            return sums
-
-        return run_parts(work, parts)
+        n_parts = min(count_parts(n_tiles, flops), len(self._slots), len(sums))
+        run_parts(
+            lambda part: kernel(*fixed, self._slots, sums, part, n_parts, self._remember),
+            range(n_parts),
+        )
 
 
 def remembered_columns(layout: Layout) -> int:

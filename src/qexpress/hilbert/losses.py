@@ -83,7 +83,7 @@ class QuadraticLoss:
 
     def __call__(self, operators: Complex) -> tuple[float, Complex]:
         step = to_vector(operators) - self._centre
-        bend = step @ self._form
+        bend = step.dot(self._form)
         mean_slope = self._slope + bend
         value = self._value + float(np.vdot(step, mean_slope))
         return max(value, 0.0), from_vector(mean_slope + bend, self.dimension)

@@ -7,7 +7,7 @@ OMP_NUM_THREADS, threadpoolctl and joblib therefore limit qexpress as they limit
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
+Part = TypeVar("Part")
 
 # Waking a thread takes about as long as a quarter of this much arithmetic.
 MIN_FLOPS_PER_THREAD = 1.2e7
@@ -67,13 +68,19 @@ def thread_count() -> int:
     return _Holders.n_threads
 
 
+def count_parts(n_items: int, flops: float) -> int:
+    """How many threads the work can keep busy."""
+    if flops < 2 * MIN_FLOPS_PER_THREAD:
+        return 1
+    return min(thread_count(), n_items, int(flops / MIN_FLOPS_PER_THREAD))
+
+
 def share(n_items: int, flops: float) -> list[slice]:
-    """Split range(n_items) among as many threads as the work can keep busy."""
-    n_parts = max(1, min(thread_count(), n_items, int(flops / MIN_FLOPS_PER_THREAD)))
+    n_parts = count_parts(n_items, flops)
     return [slice(n_items * i // n_parts, n_items * (i + 1) // n_parts) for i in range(n_parts)]
 
 
-def run_parts(work: Callable[[slice], T], parts: list[slice]) -> list[T]:
+def run_parts(work: Callable[[Part], T], parts: Sequence[Part]) -> list[T]:
     """`work` on every part at once. It gains only where it releases the interpreter lock."""
     if len(parts) == 1:
         return [work(parts[0])]
@@ -87,7 +94,7 @@ def matmul(
     """The product of two matrices of one dtype, with its rows shared among the threads."""
     flops = (8 if left.dtype.kind == "c" else 2) * left.size * right.shape[1]
     if flops < 2 * MIN_FLOPS_PER_THREAD:
-        return np.matmul(left, right, out=out)
+        return np.asarray(left.dot(right, out))
     product = np.empty((len(left), right.shape[1]), left.dtype) if out is None else out
     run_parts(lambda rows: np.matmul(left[rows], right, out=product[rows]), share(len(left), flops))
     return product

@@ -1,6 +1,6 @@
 """Gates exp(i sum_k alpha_k P_k) and their 15 angles alpha (Eq. 1)."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,12 @@ _NO_MATRICES = np.empty((0, 4, 4), complex)
 
 
 def _hamiltonians(angles: Real) -> Complex:
-    return (angles @ _AS_REAL).view(complex).reshape(-1, 4, 4)
+    return angles.dot(_AS_REAL).view(complex).reshape(-1, 4, 4)
 
 
 def components(matrices: Complex) -> Real:
     """(n, 15): Tr(P_k K). For environments, the gradient of a small rotation after each gate."""
-    return matrices.reshape(-1, 16).view(float) @ _AS_REAL.T
+    return matrices.reshape(-1, 16).view(float).dot(_AS_REAL.T)
 
 
 def gates_from_angles(angles: Real) -> Complex:
@@ -53,8 +53,7 @@ def random_gates(layout: Layout, spread: float, rng: np.random.Generator) -> Com
     return gates_from_angles(rng.normal(scale=spread, size=free.shape) * free)
 
 
-@dataclass(frozen=True, eq=False)
-class Point:
+class Point(NamedTuple):
     """Everything that training changes: (n_distinct, 4, 4) gates, and (K,) scale and shift."""
 
     gates: Complex

@@ -108,8 +108,8 @@ class Journal:
             parts = {
                 "losses": np.array(run.losses),
                 "records": np.array(run.records),
-                **{f"point/{name}": value for name, value in vars(run.point).items()},
-                **{f"best/{name}": value for name, value in vars(run.best[1]).items()},
+                **{f"point/{name}": value for name, value in run.point._asdict().items()},
+                **{f"best/{name}": value for name, value in run.best[1]._asdict().items()},
                 **{f"memory/{name}": value for name, value in run.memory.items()},
             }
             arrays |= {f"{index}/{name}": value for name, value in parts.items()}

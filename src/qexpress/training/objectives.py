@@ -146,7 +146,7 @@ class SpanObjective(Objective):
         operators = self._meter.measure(point)
         batch = self._loss if rows is None or self._samples is None else self._samples.take(rows)
         loss, slopes = batch(operators)
-        environments = self.circuit.gather(self._meter.backward(point, slopes))
+        environments = self.circuit.gather(self._meter.backward(slopes))
         if not self.circuit.learns_scale:
             return Gradient(loss, environments)
         traces = slopes.trace(axis1=1, axis2=2).real
@@ -163,21 +163,34 @@ class OperatorMeter:
         self._circuit, self._size = circuit, span.dimension
         self._engine = circuit.engine(span.dimension, gradients)
         self._basis = self._engine.load(circuit.embed(span.basis()))
-        _, self._coefficients, self._offsets = circuit.strings
+        self._scale: Real | None = None
 
     def measure(self, point: Point) -> Complex:
         self._engine.forward(point.gates[self._circuit.ties], self._basis)
-        strings = self._engine.operators().reshape(-1, self._size**2)
-        operators = (point.scale[:, None] * self._coefficients) @ strings.view(float)
-        diagonals = operators[:, :: 2 * self._size + 2]
-        diagonals += (point.scale * self._offsets + point.shift)[:, None]
-        return operators.view(complex).reshape(-1, self._size, self._size)
+        strings = self._engine.operators()
+        if point.scale is not self._scale:
+            self._rescale(point)
+        if self._is_plain:
+            return strings
+        return _mix(self._mixing, strings) + self._diagonals
 
-    def backward(self, point: Point, slopes: Complex) -> Complex:
-        flat = (point.scale * self._coefficients.T) @ slopes.reshape(len(slopes), -1).view(float)
-        return self._engine.backward_from_operators(
-            flat.view(complex).reshape(-1, *slopes.shape[1:])
-        )
+    def backward(self, slopes: Complex) -> Complex:
+        """From the loss's gradient in the operators that were measured last."""
+        slopes = slopes if self._is_plain else _mix(self._mixing.T, slopes)
+        return self._engine.backward_from_operators(slopes)
+
+    def _rescale(self, point: Point) -> None:
+        """Most fits hold the scale and shift fixed, and most of those measure one plain X."""
+        _, coefficients, offsets = self._circuit.strings
+        constants = point.scale * offsets + point.shift
+        self._scale, self._mixing = point.scale, point.scale[:, None] * coefficients
+        self._diagonals = constants[:, None, None] * np.eye(self._size)
+        self._is_plain = self._mixing.tolist() == [[1]] and not constants.any()
+
+
+def _mix(weights: Real, matrices: Complex) -> Complex:
+    flat = weights.dot(matrices.reshape(len(matrices), -1).view(float))
+    return np.asarray(flat.view(complex).reshape(-1, *matrices.shape[1:]))
 
 
 class StateMeter:

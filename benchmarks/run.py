@@ -1,0 +1,32 @@
+"""Run the benchmarks: all of them, or those named. Each prints Markdown tables.
+
+python benchmarks/run.py [NAME ...]
+"""
+
+import importlib
+import sys
+
+SECTIONS = {
+    "epochs": "epochs.main",
+    "between": "epochs.between",
+    "richer": "epochs.richer",
+    "solutions": "solutions.main",
+    "larger": "solutions.larger",
+    "phases": "solutions.phases",
+    "floors": "floors.main",
+    "cvxpy": "floors.beside_cvxpy",
+    "compression": "compression.main",
+    "noise": "compression.under_noise",
+    "reading": "reading.main",
+    "sweeps": "sweeps.main",
+    "everything": "everything.main",
+}
+
+if __name__ == "__main__":
+    names = sys.argv[1:] or list(SECTIONS)
+    if unknown := set(names) - set(SECTIONS):
+        sys.exit(f"Unknown: {', '.join(unknown)}. The benchmarks are: {', '.join(SECTIONS)}.")
+    for name in names:
+        module, function = SECTIONS[name].split(".")
+        print(f"\n## {name}", flush=True)
+        getattr(importlib.import_module(module), function)()
