@@ -1,8 +1,10 @@
 from . import states as states
 from . import targets as targets
+from .experiments.figure2 import reproduce as reproduce
 from .export.shots import Estimate as Estimate
 from .inputs.dataset import Dataset as Dataset
 from .inputs.dataset import read_dataset as read_dataset
+from .models.compression import compress as compress
 from .models.diagnosis import Diagnosis as Diagnosis
 from .models.diagnosis import diagnose as diagnose
 from .models.estimators import QNNClassifier as QNNClassifier
@@ -20,3 +22,4 @@ from .theory.floors import Floor as Floor
 from .theory.floors import floor as floor
 from .theory.floors import verify as verify
 from .theory.verdict import verdict as verdict
+from .training.journal import Progress as Progress

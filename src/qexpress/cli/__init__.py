@@ -1,0 +1,43 @@
+"""The `qexpress` command: arguments in, library calls, text out.
+
+Commands reach the library through `qexpress`'s lazy names, so that `--help` loads none of it.
+"""
+
+import sys
+import warnings
+
+import typer
+
+from qexpress.cli import data, deploy, train
+from qexpress.cli.console import say
+from qexpress.cli.options import with_groups
+from qexpress.support.errors import QexpressError
+
+app = typer.Typer(
+    help="Learn properties of quantum states with quantum neural networks.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    train.reproduce,
+    data.generate,
+    data.diagnose,
+    train.fit,
+    deploy.predict,
+    deploy.export,
+):
+    app.command()(with_groups(command))
+
+
+def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+    try:
+        app()
+    except QexpressError as error:
+        say(f"Error: {error}")
+        sys.exit(1)
+    except MemoryError:
+        say("Error: this machine ran out of memory. Use fewer states, replicas or qubits.")
+        sys.exit(1)

@@ -17,13 +17,10 @@ def first_amplitude(quad: int, stride_a: int, stride_b: int) -> int:
 
 
 def row_times(gates: Any, gate: int, row: int, v: Any) -> Any:
-    """Entry `row` of gates[gate] @ v."""
-    return (
-        gates[gate, row, 0] * v[0]
-        + gates[gate, row, 1] * v[1]
-        + gates[gate, row, 2] * v[2]
-        + gates[gate, row, 3] * v[3]
-    )
+    """Entry `row` of gates[gate] @ v, as two short chains of multiply-adds that can overlap."""
+    first = gates[gate, row, 0] * v[0] + gates[gate, row, 1] * v[1]
+    second = gates[gate, row, 2] * v[2] + gates[gate, row, 3] * v[3]
+    return first + second
 
 
 def accumulate(sums: Any, v: Any, w: Any) -> Any:

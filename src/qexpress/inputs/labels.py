@@ -44,8 +44,10 @@ def as_class_labels(labels: Any, n_states: int, *, name: str = "labels") -> NDAr
     return classes
 
 
-def are_class_names(labels: Any) -> bool:
-    """Whether labels are text or truth values, which only a classifier can learn."""
+def are_classes(labels: Any, classify: bool | None) -> bool:
+    """As the user says; or else whether the labels are text or truth values."""
+    if classify is not None:
+        return classify
     array = to_array(labels, "labels")
     return array.dtype.kind in "bSU" or (array.size > 0 and isinstance(array.flat[0], str))
 

@@ -24,6 +24,7 @@ from qexpress.models.fitted import HISTORY_FIELDS, Fitted, write_model
 from qexpress.models.search import Outcome, search
 from qexpress.models.settings import Settings
 from qexpress.models.trainer import Trainer
+from qexpress.report.curves import plot_history
 from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import Complex, Index, Real
 from qexpress.support.atomic import PathLike
@@ -201,6 +202,21 @@ class Model(BaseEstimator):  # type: ignore[misc]
             study = _study_of(self._origin)
             self._origin = explain(study, architecture, fitted.output, fitted.loss, fitted.held_out)
         return self._origin
+
+    def summary(self) -> dict[str, Any]:
+        """The fitted attributes as plain values, named without their underscore."""
+        fitted = self._result
+        names = (
+            "architecture", "replicas", "ancillas", "placement", "readout", "depth", "output", "scale",
+            "shift", "optimizer", "stop_reason", "n_iter", "loss", "seed",
+        )  # fmt: skip
+        summary = {name: _plain(getattr(self, f"{name}_")) for name in names}
+        return summary if fitted.classes is None else summary | {"classes": fitted.classes.tolist()}
+
+    def plot(self, path: PathLike) -> None:
+        """Draw the loss curves above the proved floor, to a .png, .pdf or .svg file."""
+        floor = self.explain().proved_floor
+        plot_history(self.history_, f"{self.architecture_}, depth {self.depth_}", floor, path)
 
     def save(self, path: PathLike) -> None:
         """Write the model, whole or not at all, as plain data that `qexpress.load` reads."""

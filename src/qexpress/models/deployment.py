@@ -79,6 +79,31 @@ class DeployableModel(Model):
         network = self._result.network
         return _squeezed(noise.evaluate_noisy(network, states, noise_model, shots=shots, seed=seed))
 
+    def prediction_columns(
+        self, states: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
+    ) -> dict[str, list[Any]]:
+        """Predictions as named columns of plain values, for a table or a data frame."""
+        result, classes = self._outputs(states, shots, seed, allow_mixed), self._result.classes
+        parts = {
+            "prediction" if classes is None else "probability": result
+            if shots is None
+            else result.values
+        }
+        if shots is not None:
+            parts["standard_error"] = result.standard_errors
+        columns = {}
+        if classes is not None:
+            columns["prediction"] = classes[parts["probability"].argmax(axis=1)].tolist()
+        for name, values in parts.items():
+            if values.ndim == 1:
+                columns[name] = values.tolist()
+            else:
+                suffixes = range(values.shape[1]) if classes is None else classes
+                columns |= {
+                    f"{name}_{s}": v for s, v in zip(suffixes, values.T.tolist(), strict=True)
+                }
+        return columns
+
     def _outputs(self, states: Any, shots: int | None, seed: Seed, allow_mixed: bool) -> Any:
         network = self._result.network
         if shots is not None:

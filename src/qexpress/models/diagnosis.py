@@ -7,7 +7,7 @@ import numpy as np
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.task import classification_task
-from qexpress.inputs.labels import are_class_names
+from qexpress.inputs.labels import are_classes
 from qexpress.models.candidates import Choice, best_choice, examine
 from qexpress.report.diagnosis import diagnosis_html, diagnosis_text, plot_diagnosis
 from qexpress.support.atomic import PathLike
@@ -117,7 +117,7 @@ def diagnose(
     >>> qx.diagnose(qx.targets.RenyiMoment(n_qubits=2, order=2, subsystem=[0])).recommended
     'D+A'
     """
-    if labels is not None and (are_class_names(labels) if classify is None else classify):
+    if labels is not None and are_classes(labels, classify):
         study: Study = DataStudy(classification_task(source, labels, sample_weight)[0], QUICK)
     else:
         study = make_study(source, labels, sample_weight, QUICK)

@@ -5,6 +5,7 @@ from typing import Any, Self
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from qexpress.circuits.task import classification_task, regression_task
+from qexpress.inputs.labels import are_classes
 from qexpress.models.base import Model
 from qexpress.models.deployment import DeployableModel
 from qexpress.models.fitted import read_model
@@ -121,6 +122,11 @@ class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
         """The most likely class; with `shots`, the most frequent one."""
         outputs = self._outputs(states, shots, seed, allow_mixed)
         return self.classes_[(outputs if shots is None else outputs.values).argmax(axis=1)]
+
+
+def estimator_for(labels: Any, classify: bool | None) -> type[QNNRegressor | QNNClassifier]:
+    """The classifier on request, and by default for labels that are not numbers."""
+    return QNNClassifier if are_classes(labels, classify) else QNNRegressor
 
 
 def _pair(validation: Any) -> tuple[Any, Any]:

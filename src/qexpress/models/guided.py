@@ -19,7 +19,7 @@ from qexpress.support.arrays import Complex
 from qexpress.theory.landscape import Solution
 from qexpress.training.gates import N_ANGLES, Point, random_gates
 from qexpress.training.lbfgs import Lbfgs
-from qexpress.training.levenberg import LevenbergMarquardt, step_flops
+from qexpress.training.levenberg import STEP_OVERHEAD, LevenbergMarquardt, step_flops
 from qexpress.training.matching import EDGE_TOLERANCE, Matching, Pattern
 from qexpress.training.run import Optimizer, Stop
 
@@ -30,7 +30,6 @@ SHALLOW_SPREAD, DEEP_SPREAD = 0.1, 0.4
 CLOSE_TO_FLOOR = 1e-3
 
 # Costs are in flops, not seconds, so that the same seed gives the same model.
-STEP_OVERHEAD = 2e7
 MAX_LM_STEP = {"shallow": 2e10, "deep": 3e11}
 MAX_GRADIENT = 3e10
 MAX_RUN = 1e13

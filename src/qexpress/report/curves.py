@@ -1,5 +1,6 @@
 """Loss against iteration."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,7 @@ def draw_history(
     axes: Any, history: Any, label: str, colour: str, floor: float | None = None
 ) -> None:
     """Training solid, validation dashed, and the floor dotted."""
-    shown = np.unique(np.geomspace(1, len(history), _MAX_POINTS).round().astype(int))
-    if axes.get_xscale() == "linear":
-        shown = np.unique(np.linspace(1, len(history), _MAX_POINTS).round().astype(int))
+    shown = np.unique(np.linspace(1, len(history), _MAX_POINTS).round().astype(int))
     for name, style in zip(history.dtype.names, ("-", "--"), strict=False):
         shown_label = label if style == "-" else None
         axes.plot(
@@ -35,3 +34,17 @@ def plot_history(history: Any, title: str, floor: float | None, path: PathLike) 
         if floor:
             axes.plot([], [], "C0:", label="proved floor")
         axes.legend()
+
+
+def plot_panels(panels: Mapping[str, Mapping[str, tuple[Any, float]]], path: PathLike) -> None:
+    """Four panels by title, each with a history and a floor for each architecture."""
+    names = list(dict.fromkeys(name for curves in panels.values() for name in curves))
+    with figure(path, (10, 7.2), rows=2, columns=2) as grid:
+        for axes, (title, curves) in zip(grid, panels.items(), strict=True):
+            axes.set(yscale="log", xlabel="epoch", ylabel="loss", title=title)
+            for name, (history, floor) in curves.items():
+                draw_history(axes, history, name, f"C{names.index(name)}", floor)
+            axes.legend(loc="lower left", ncols=2)
+        grid[0].figure.suptitle(
+            "Training solid, validation dashed, the training set's proved floor dotted", size=11
+        )

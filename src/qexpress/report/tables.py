@@ -11,24 +11,28 @@ TEXT_WIDTH = 100
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def cell(value: Any) -> str:
+def cell(value: Any, digits: int = 3) -> str:
     if value is None:
         return "-"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:.3g}"
+        return f"{value:.{digits}g}"
+    if isinstance(value, list):
+        return ", ".join(cell(item, digits) for item in value)
     return printable(str(value))
 
 
 def printable(text: str) -> str:
     """With control characters escaped, so that a label cannot drive the terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def text_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def text_table(header: Sequence[str], rows: Iterable[Sequence[Any]], digits: int = 3) -> str:
     """Aligned columns that never wrap or cut a cell."""
-    lines = [list(header), *([cell(value) for value in row] for row in rows)]
+    lines = [[cell(value, digits) for value in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 

@@ -1,5 +1,6 @@
 """Write a file whole or not at all."""
 
+import glob
 import os
 import secrets
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
-from qexpress.support.errors import QexpressError
+from qexpress.support.errors import InputError, QexpressError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -30,3 +31,35 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def check_writable(path: PathLike, *inputs: PathLike | None) -> None:
+    """Refuse, before any long work, an output that cannot be written or would replace an input."""
+    destination = Path(path).resolve()
+    if destination.is_dir() or not destination.parent.is_dir():
+        problem = "is a folder" if destination.is_dir() else "is in a folder that does not exist"
+        raise InputError(f"Cannot write {path}: it {problem}.")
+    if any(source is not None and Path(source).resolve() == destination for source in inputs):
+        raise InputError(
+            f"Writing {path} would replace another file of this command. Choose another name."
+        )
+
+
+def make_folder(path: PathLike) -> Path:
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise QexpressError(f"Cannot make the folder {path}: {error.strerror}.") from error
+    return Path(path)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic_write(path) as stream:
+        stream.write(text.encode())
+
+
+def discard(path: PathLike) -> None:
+    """Delete a file, and the unfinished copies that a killed writer left beside it."""
+    path = Path(path).resolve()
+    for leftover in [path, *path.parent.glob(f".{glob.escape(path.name)}.*.partial")]:
+        leftover.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """Levenberg-Marquardt with geodesic acceleration, for fitting a circuit to operators."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from math import sqrt
 
 import numpy as np
@@ -13,11 +14,14 @@ from qexpress.training.matching import Matching
 from qexpress.training.run import Run
 
 FIRST_DAMPING = 0.5
+STEP_OVERHEAD = 2e7
+"""The interpreter's share of a step, as flops."""
 
 
+@dataclass(frozen=True)
 class LevenbergMarquardt:
+    patience: int = 4
     name = "lm"
-    patience = 4
 
     def iterate(self, objective: Matching, run: Run) -> Iterator[None]:
         residuals = objective.residuals(run.point)

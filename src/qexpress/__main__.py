@@ -1,0 +1,3 @@
+from qexpress.cli import main
+
+main()

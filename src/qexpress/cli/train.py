@@ -1,0 +1,89 @@
+"""Commands that train: fit and reproduce."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import qexpress as qx
+from qexpress.cli.console import progress_bar, say, show
+from qexpress.cli.options import Classify, Data, Json, Plot, Reading, Seed, Training, number_or_name
+from qexpress.report.figures import check_figure_path
+from qexpress.report.tables import fields_text, text_table
+from qexpress.support.atomic import check_writable, discard
+
+INTERRUPTED = 130
+
+
+def fit(
+    data: Data,
+    out: Annotated[Path, Option(help="The model file to write.")],
+    training: Training,
+    reading: Reading,
+    replicas: Annotated[str, Option(help="Copies of the input state.")] = "auto",
+    ancillas: Annotated[str, Option(help="Extra wires in state 0.")] = "auto",
+    depth: Annotated[str, Option(help="Rows of gates.")] = "auto",
+    classify: Classify = None,
+    validation: Annotated[
+        Path | None, Option(help="Labelled states whose loss is recorded too.")
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on from the checkpoint beside the model file.")
+    ] = False,
+    plot: Plot = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Train a model. With no options, it is the best that the data support."""
+    inputs = [data, validation, *(reading.labels or [])]
+    check_writable(out, *inputs)
+    if plot is not None:
+        check_figure_path(plot)
+        check_writable(plot, out, *inputs)
+    states, labels = reading.read_labelled(data)
+    held = None if validation is None else reading.for_another_file().read_labelled(validation)
+    from qexpress.models.estimators import estimator_for
+
+    sizes = {"replicas": replicas, "ancillas": ancillas, "depth": depth}
+    parameters = {
+        name: number_or_name(size) for name, size in sizes.items()
+    } | training.parameters()
+    model = estimator_for(labels, classify)(**parameters, random_state=seed)
+    checkpoint = out.with_name(out.name + ".checkpoint")
+    with progress_bar() as progress:
+        model.fit(
+            states, labels, validation=held, checkpoint=checkpoint, resume=resume, progress=progress
+        )
+        model.save(out)
+    if plot is not None:
+        model.plot(plot)
+    summary, explanation = model.summary(), model.explain()
+    show(
+        summary | {"explanation": explanation.to_dict()},
+        lambda: f"{fields_text(summary)}\n\n{explanation}",
+        as_json,
+    )
+    if model.stop_reason_ not in ("interrupted", "time_limit"):
+        discard(checkpoint)
+        return
+    say(f"Wrote the best model so far to {out}. To go on, add --resume.")
+    if model.stop_reason_ == "interrupted":
+        raise typer.Exit(INTERRUPTED)
+
+
+def reproduce(
+    out: Annotated[Path, Option(help="The folder for figure2.png and results.json.")],
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Train every curve of the paper's Figure 2, and draw it."""
+    with progress_bar() as progress:
+        results = qx.reproduce(out, seed=seed, progress=progress)
+    names = ["panel", "architecture", "train_loss", "train_floor", "validation_loss", "haar_floor"]
+    show(
+        results,
+        lambda: text_table(names, ([row[name] for name in names] for row in results)),
+        as_json,
+    )
+    say(f"Wrote {out / 'figure2.png'} and {out / 'results.json'}.")

@@ -1,0 +1,98 @@
+"""Every curve of the paper's Figure 2, trained with Adam, beside its floors."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qexpress import states, targets
+from qexpress.models.estimators import QNNRegressor
+from qexpress.report.curves import plot_panels
+from qexpress.support.arguments import check_integer
+from qexpress.support.atomic import PathLike, make_folder, write_text
+from qexpress.theory.floors import floor
+from qexpress.training.journal import Progress, Reporter
+
+N_STATES = 4000
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The paper gives no depth, rate or length; these reach the floor."""
+
+    replicas: int
+    ancillas: int
+    depth: int
+    learning_rate: float = 0.02
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    target: targets.Target
+    epochs: int
+    curves: tuple[Curve, ...]
+
+
+def _panels(rng: np.random.Generator) -> dict[str, Panel]:
+    up_to_two = Curve(1, 0, 4), Curve(1, 1, 12), Curve(2, 0, 20), Curve(2, 1, 36)
+    up_to_three = *up_to_two[2:], Curve(3, 0, 96, 0.01), Curve(3, 1, 120, 0.01)
+    return {
+        "a": Panel(
+            "magnetization", targets.Magnetization(3), 2000, (Curve(1, 0, 12), Curve(1, 1, 16))
+        ),
+        "b": Panel("Loschmidt echo", targets.LoschmidtEcho.random(2, seed=rng), 4000, up_to_two),
+        "c": Panel(r"Tr $\rho_A^2$", targets.RenyiMoment(2, 2, [0]), 4000, up_to_two),
+        "d": Panel(r"Tr $\rho_A^3$", targets.RenyiMoment(2, 3, [0]), 4000, up_to_three),
+    }
+
+
+def reproduce(
+    out: PathLike, *, seed: int = 0, progress: Reporter | None = None
+) -> list[dict[str, Any]]:
+    """Write `figure2.png` and `results.json` to a folder, and return the results.
+
+    `train_floor` is proved for the training set. `haar_floor` bounds only the expected loss, which
+    the validation loss estimates.
+    """
+    rng, folder = np.random.default_rng(check_integer("seed", seed, 0)), make_folder(out)
+    results, drawings = [], {}
+    for letter, panel in _panels(rng).items():
+        samples = [states.haar(panel.target.n_qubits, N_STATES, seed=rng) for _ in range(2)]
+        training, validation = ((batch, panel.target(batch)) for batch in samples)
+        curves = drawings[f"({letter}) {panel.title}"] = {}
+        for curve in panel.curves:
+            model = QNNRegressor(
+                **vars(curve), output="bare", max_iter=panel.epochs, tol=0, random_state=seed
+            )
+            model.fit(
+                *training, validation=validation, progress=_prefixed(progress, f"({letter}) ")
+            )
+            size = {"replicas": curve.replicas, "ancillas": curve.ancillas}
+            train_floor = floor(*training, **size)
+            curves[model.architecture_] = model.history_, train_floor.lower
+            results.append(
+                {
+                    "panel": letter,
+                    "architecture": model.architecture_,
+                    **vars(curve),
+                    "epochs": model.n_iter_,
+                    "train_loss": model.loss_,
+                    "train_floor": train_floor.lower,
+                    "train_floor_attained": train_floor.upper,
+                    "validation_loss": float(model.history_["validation_loss"][-1]),
+                    "haar_floor": floor(panel.target, **size).lower,
+                }
+            )
+    plot_panels(drawings, folder / "figure2.png")
+    write_text(folder / "results.json", json.dumps(results, indent=1) + "\n")
+    return results
+
+
+def _prefixed(report: Reporter | None, prefix: str) -> Reporter | None:
+    def relay(progress: Progress) -> None:
+        if report is not None:
+            report(progress._replace(label=prefix + progress.label))
+
+    return relay
