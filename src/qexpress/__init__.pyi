@@ -1,6 +1,7 @@
 from . import states as states
 from . import targets as targets
 from .experiments.figure2 import reproduce as reproduce
+from .experiments.sweep import sweep as sweep
 from .export.shots import Estimate as Estimate
 from .inputs.dataset import Dataset as Dataset
 from .inputs.dataset import read_dataset as read_dataset

@@ -8,7 +8,7 @@ import warnings
 
 import typer
 
-from qexpress.cli import data, deploy, train
+from qexpress.cli import data, deploy, sweep, train
 from qexpress.cli.console import say
 from qexpress.cli.options import with_groups
 from qexpress.support.errors import QexpressError
@@ -27,6 +27,7 @@ for command in (
     train.fit,
     deploy.predict,
     deploy.export,
+    sweep.sweep,
 ):
     app.command()(with_groups(command))
 
