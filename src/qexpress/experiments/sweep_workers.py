@@ -1,5 +1,8 @@
 """Where a sweep's runs take place: in local processes, or on a Dask cluster."""
 
+import os
+import threading
+import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -40,7 +43,8 @@ def workers(n_jobs: int | None, scheduler: str | None) -> Iterator[Runner]:
 def _run_locally(n_jobs: int, experiment: Experiment, points: list[GridPoint]) -> Results:
     # With one job, joblib works in this process, which a crash would end.
     size = min(n_jobs, max(len(points), 2))
-    parallel = joblib.Parallel(size, "loky", return_as="generator_unordered", batch_size=1)
+    with joblib.parallel_config("loky", initializer=_end_with_parent):
+        parallel = joblib.Parallel(size, return_as="generator_unordered", batch_size=1)
     left = list(points)
     try:
         for result in parallel(joblib.delayed(fit_point)(point, experiment) for point in points):
@@ -53,6 +57,18 @@ def _run_locally(n_jobs: int, experiment: Experiment, points: list[GridPoint]) -
             return
         for half in filter(None, (left[::2], left[1::2])):
             yield from _run_locally(n_jobs, experiment, half)
+
+
+def _end_with_parent() -> None:
+    """The processes of a killed sweep would go on with runs that nobody can keep."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _connect(address: str) -> Any:
