@@ -1,4 +1,4 @@
-"""The networks that are timed, described with NumPy alone so that every side builds the same one."""
+"""The networks that are timed, in NumPy alone, so that every side builds the same one."""
 
 from dataclasses import dataclass
 from functools import reduce

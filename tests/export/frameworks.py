@@ -4,10 +4,10 @@ import cirq
 import numpy as np
 import pennylane as qml
 from cirq.contrib.qasm_import import circuit_from_qasm
-from export.twin import outcome_probabilities
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit, qasm2, qasm3
 from qiskit.quantum_info import Statevector
+from twin import outcome_probabilities
 
 from qexpress.circuits.network import outcome_table
 from qexpress.export.cirq_circuit import to_cirq

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from export import twin
-from export.twin import NETWORKS
+import twin
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit
 from qiskit.primitives import BackendSamplerV2, StatevectorSampler
@@ -10,6 +9,7 @@ from qiskit.transpiler import generate_preset_pass_manager
 from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error, pauli_error
 from qiskit_aer.noise import amplitude_damping_error as damping_error
 from qiskit_aer.primitives import SamplerV2
+from twin import NETWORKS
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.export.noise import evaluate_noisy

@@ -1,6 +1,6 @@
 import matplotlib
 import pytest
-from export import twin
+import twin
 from matplotlib import pyplot
 
 from qexpress.circuits.architecture import Architecture

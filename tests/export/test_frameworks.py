@@ -7,8 +7,8 @@ import cirq
 import numpy as np
 import pennylane as qml
 import pytest
+import twin
 from cirq.contrib.qasm_import import circuit_from_qasm
-from export import twin
 from export.frameworks import (
     assert_exports_agree,
     assert_matches,
@@ -16,10 +16,10 @@ from export.frameworks import (
     run_cirq,
     run_qiskit,
 )
-from export.twin import NETWORKS
 from qiskit import QuantumCircuit, qasm2
 from qiskit.circuit import Parameter
 from qiskit.quantum_info import Statevector
+from twin import NETWORKS
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.export import synthesis, verification

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from export.twin import NETWORKS
 from scipy.stats import binom
+from twin import NETWORKS
 
 from qexpress.circuits.network import outcome_table
 from qexpress.export.shots import estimate_from_counts, sample_estimate, shots_needed

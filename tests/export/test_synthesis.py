@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from export import twin
+import twin
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.export.preparation import prepare_vector

@@ -45,7 +45,7 @@ class Chain:
         both = np.concatenate([self.rotations, ends])
         gates = (both[:, 0, :, None, :, None] * both[:, 1, None, :, None, :]).reshape(-1, 4, 4)
         gates[: len(self)] *= _CZ
-        return gates
+        return np.asarray(gates)
 
     def with_gates(self, gates: Complex) -> "Chain":
         """The inverse of `gates`, up to phases. It also removes any drift from that form."""

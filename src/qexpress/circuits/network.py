@@ -34,12 +34,12 @@ class Network:
     def outcome_values(self) -> Real:
         """(n_outputs, 2**len(readout)): what one shot adds to each output, for each outcome."""
         table = outcome_table(len(self.layout.readout), self.n_classes)
-        return self.scale[:, None] * table + self.shift[:, None]
+        return np.asarray(self.scale[:, None] * table + self.shift[:, None])
 
 
 def outcome_table(n_readout: int, n_classes: int = 0) -> Real:
     """(n_outputs, 2**n_readout): the eigenvalues of each bare output, by readout outcome."""
     outcomes = np.arange(2**n_readout)
     if n_classes:
-        return np.equal.outer(np.arange(n_classes), outcomes % n_classes).astype(float)
+        return np.asarray(np.equal.outer(np.arange(n_classes), outcomes % n_classes).astype(float))
     return 1.0 - 2 * (outcomes >> np.arange(n_readout)[::-1, None] & 1)

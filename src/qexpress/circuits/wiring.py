@@ -11,9 +11,11 @@ from qexpress.circuits.layout import Layout, Pair
 
 @dataclass(frozen=True)
 class Wiring:
-    """Attributes:
-    coupling: The pairs of wires that a gate may join.
-    moves_inputs: Whether ancillas and replicas may change wires. The readout always may.
+    """What a search may do with the wires.
+
+    Attributes:
+        coupling: The pairs of wires that a gate may join.
+        moves_inputs: Whether ancillas and replicas may change wires. The readout always may.
     """
 
     coupling: tuple[Pair, ...]

@@ -67,6 +67,9 @@ def export(
     move_inputs: Annotated[
         bool, Option("--move-inputs", help="For --compress: inputs may change wires.")
     ] = False,
+    inputs: Annotated[
+        str, Option(help="For --compress: all, or span for the training span only.")
+    ] = "all",
     save: Annotated[
         Path | None, Option(help="Also write the exported model as a model file.")
     ] = None,
@@ -85,13 +88,17 @@ def export(
         check_figure_path(draw)
     model: Any = qx.load(model_file)
     if compress:
-        before, options = (
-            model.n_cnots_,
-            {"tol": tol, "time_limit": time_limit, "move_inputs": move_inputs},
-        )
+        before = model.n_cnots_
         with progress_bar() as progress:
             model = qx.compress(
-                model, pairs_or_name(coupling), **options, seed=seed, progress=progress
+                model,
+                pairs_or_name(coupling),
+                tol=tol,
+                time_limit=time_limit,
+                seed=seed,
+                move_inputs=move_inputs,
+                inputs=inputs,
+                progress=progress,
             )
         say(f"Compressed from {before} to {model.n_cnots_} CNOTs.")
     text = model.draw() + "\n" if form == "text" else model.to_qasm(version=int(form[-1]))

@@ -31,7 +31,9 @@ Classify = Annotated[
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each dataclass parameter as its fields, and hand the command the dataclass."""
     parameters = inspect.signature(command).parameters
-    groups = {n: p.annotation for n, p in parameters.items() if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {
+        n: p.annotation for n, p in parameters.items() if is_dataclass(p.annotation)
+    }
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @wraps(command)

@@ -1,7 +1,7 @@
 """Commands that train: fit and reproduce."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -46,7 +46,7 @@ def fit(
     from qexpress.models.estimators import estimator_for
 
     sizes = {"replicas": replicas, "ancillas": ancillas, "depth": depth}
-    parameters = {
+    parameters: dict[str, Any] = {
         name: number_or_name(size) for name, size in sizes.items()
     } | training.parameters()
     model = estimator_for(labels, classify)(**parameters, random_state=seed)

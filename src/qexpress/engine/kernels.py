@@ -101,7 +101,7 @@ def run_tiles(
     n_parts: int,
     own_slots: bool,
 ) -> None:
-    """Run a program on one part of the tiles. The state is read from `source` and written to `state`.
+    """Run a program on one part of the tiles, reading the state from `source` into `state`.
 
     `slots` holds (n_sets, n_slots, slot size) lanes: a set for each tile with `own_slots`, else one
     for each part. `sums` is (n_parts, n_gates, N_SUMS); a forward program needs no gates there.
@@ -119,7 +119,7 @@ def run_tiles(
     for tile in range(n_tiles * part // n_parts, n_tiles * (part + 1) // n_parts):
         n_lanes = min(WIDTH, len(outer) * n_columns - tile * WIDTH)
         for lane in range(WIDTH):
-            # Lanes past the end repeat the last column, so writing them does no harm, and sums skip them.
+            # Lanes past the end repeat the last column, which is harmless; sums skip them.
             row, column = divmod(tile * WIDTH + min(lane, n_lanes - 1), n_columns)
             starts[lane] = outer[row] * n_columns + column
         origin = n_slots * (tile if own_slots else part)

@@ -150,7 +150,7 @@ def _gather(typing: Any, numbers: Any, starts: Any, offset: Any) -> Any:
         runs = [builder.load(address, align=8) for address in addresses]
         while len(runs) > 2:
             both = range(2 * runs[0].type.count)
-            runs = [_shuffle(builder, *runs[i : i + 2], both) for i in range(0, len(runs), 2)]
+            runs = [_shuffle(builder, runs[i], runs[i + 1], both) for i in range(0, len(runs), 2)]
         first, second = runs
         parts = (_shuffle(builder, first, second, range(part, 2 * WIDTH, 2)) for part in range(2))
         return _pack(builder, *parts)

@@ -21,9 +21,11 @@ COSTATE_SLOT, STATE_SLOT = range(2)
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """Attributes:
-    inner, outer: A row of the block is one of `inner`, in a tile, plus one of `outer`.
-    forward, backward: (n_instructions, 6) programs.
+    """Gates that act within a few wires.
+
+    Attributes:
+        inner, outer: A row of the block is one of `inner`, in a tile, plus one of `outer`.
+        forward, backward: (n_instructions, 6) programs.
     """
 
     inner: Index
@@ -34,9 +36,11 @@ class Stage:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Attributes:
-    contracted_before: For each gate, whether its environment is taken at its input.
-    n_slots: The slots that a tile needs.
+    """The stages of a layout, in time order.
+
+    Attributes:
+        contracted_before: For each gate, whether its environment is taken at its input.
+        n_slots: The slots that a tile needs.
     """
 
     stages: tuple[Stage, ...]
@@ -52,7 +56,8 @@ def make_plan(layout: Layout, tile_wires: int, remember: bool = False) -> Plan:
     own. The backward program reads those, which saves undoing the state: a quarter of the work.
     """
     contracted_before = np.zeros(len(layout.pairs), bool)
-    stages, n_slots = [], 2
+    stages: list[Stage] = []
+    n_slots = 2
     for wires, gates in _partition(layout, tile_wires):
         strides = {wire: 1 << bit for bit, wire in enumerate(reversed(wires))}
         layers = [
@@ -64,8 +69,8 @@ def make_plan(layout: Layout, tile_wires: int, remember: bool = False) -> Plan:
         stage = Stage(
             _row_offsets(wires, layout.width),
             _row_offsets(others, layout.width),
-            np.array(_forward(layers, remember)),
-            np.array(_backward(layers, remember, is_first=not stages)),
+            np.array(_forward(layers, remember), int),
+            np.array(_backward(layers, remember, is_first=not stages), int),
         )
         stages.append(stage)
         n_slots = max(n_slots, int(stage.forward[:, 4:].max()) + 1)
@@ -74,7 +79,8 @@ def make_plan(layout: Layout, tile_wires: int, remember: bool = False) -> Plan:
 
 def _partition(layout: Layout, tile_wires: int) -> list[tuple[list[int], list[int]]]:
     """The wires and gates of each stage. Each grows around the earliest gate that is left."""
-    pending, stages = layout.light_cone().tolist(), []
+    pending = layout.light_cone().tolist()
+    stages: list[tuple[list[int], list[int]]] = []
     while pending or not stages:
         wires = set(layout.pairs[pending[0]]) if pending else {0, 1}
         while True:

@@ -98,7 +98,7 @@ def remembered_columns(layout: Layout) -> int:
     plan = make_plan(layout, TILE_WIRES, remember=True)
     if len(plan.stages) > 1:
         return 0
-    return HISTORY_BYTES // (plan.n_slots * 2**layout.width * COMPLEX_BYTES)
+    return int(HISTORY_BYTES // (plan.n_slots * 2**layout.width * COMPLEX_BYTES))
 
 
 def _count_tiles(stage: Stage, n_columns: int) -> int:

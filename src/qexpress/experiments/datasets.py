@@ -18,11 +18,13 @@ _FAMILIES = {"ising": states.ising, "xxz": states.xxz, "cluster": states.cluster
 
 @dataclass(frozen=True)
 class Recipe:
-    """Attributes:
-    subsystem: Qubits, such as "0,2".
-    operator: A Pauli sum, such as "ZZ=0.5,XI".
-    reference: A file whose first state is that of "fidelity"; by default a random one.
-    noise: The standard deviation of Gaussian noise on the labels.
+    """A target and an ensemble of states, by name.
+
+    Attributes:
+        subsystem: Qubits, such as "0,2".
+        operator: A Pauli sum, such as "ZZ=0.5,XI".
+        reference: A file whose first state is that of "fidelity"; by default a random one.
+        noise: The standard deviation of Gaussian noise on the labels.
     """
 
     target: str

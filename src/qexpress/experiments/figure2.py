@@ -57,7 +57,8 @@ def reproduce(
     the validation loss estimates.
     """
     rng, folder = np.random.default_rng(check_integer("seed", seed, 0)), make_folder(out)
-    results, drawings = [], {}
+    results = []
+    drawings: dict[str, dict[str, tuple[Any, float]]] = {}
     for letter, panel in _panels(rng).items():
         samples = [states.haar(panel.target.n_qubits, N_STATES, seed=rng) for _ in range(2)]
         training, validation = ((batch, panel.target(batch)) for batch in samples)
@@ -69,7 +70,7 @@ def reproduce(
             model.fit(
                 *training, validation=validation, progress=_prefixed(progress, f"({letter}) ")
             )
-            size = {"replicas": curve.replicas, "ancillas": curve.ancillas}
+            size: dict[str, Any] = {"replicas": curve.replicas, "ancillas": curve.ancillas}
             train_floor = floor(*training, **size)
             curves[model.architecture_] = model.history_, train_floor.lower
             results.append(

@@ -41,4 +41,4 @@ def imaginary_weight(factors: Complex) -> Real:
     """Tr(rho^2) - Tr(rho rho^T) for each state: twice the squared norm of Im rho."""
     overlaps = np.vecdot(factors[:, :, None], factors[:, None])
     bilinear = factors @ factors.transpose(0, 2, 1)
-    return (np.abs(overlaps) ** 2 - np.abs(bilinear) ** 2).sum(axis=(1, 2))
+    return np.asarray((np.abs(overlaps) ** 2 - np.abs(bilinear) ** 2).sum(axis=(1, 2)))

@@ -16,7 +16,7 @@ def inner(a: Complex, b: Complex) -> float:
 
 def to_vector(matrices: Complex) -> Real:
     """(..., d, d) to (..., d * d). The real part is symmetric and the imaginary part is not."""
-    return (matrices.real + matrices.imag).reshape(*matrices.shape[:-2], -1)
+    return np.asarray((matrices.real + matrices.imag).reshape(*matrices.shape[:-2], -1))
 
 
 def from_vector(vectors: Real, dimension: int) -> Complex:
@@ -27,7 +27,7 @@ def from_vector(vectors: Real, dimension: int) -> Complex:
 
 def with_spectrum(vectors: Complex, values: Real) -> Complex:
     """The matrix that has these eigenvectors, as columns, and these eigenvalues."""
-    return (vectors * values) @ adjoint(vectors)
+    return np.asarray((vectors * values) @ adjoint(vectors))
 
 
 def random_hermitian(dimension: int, rng: np.random.Generator) -> Complex:

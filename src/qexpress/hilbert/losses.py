@@ -11,6 +11,7 @@ import numpy as np
 from scipy import linalg
 
 from qexpress.hilbert.hermitian import from_vector, to_vector
+from qexpress.hilbert.penalties import Penalty, squared_error
 from qexpress.hilbert.samples import Samples
 from qexpress.support.arrays import Complex, Index, Real
 
@@ -32,20 +33,24 @@ class OperatorLoss(Protocol):
 class SampleLoss:
     """sum_l w_l (Tr(O_k rho_l) - y_kl)^2, for (K, N) labels and weights that sum to 1."""
 
-    def __init__(self, samples: Samples, labels: Real, weights: Real) -> None:
+    def __init__(
+        self, samples: Samples, labels: Real, weights: Real, penalty: Penalty = squared_error
+    ) -> None:
         self.samples, self.labels, self.weights = samples, labels, weights
+        self._penalty = penalty
         self.dimension = samples.dimension
         self.flops = 2 * samples.flops
 
     def __call__(self, operators: Complex) -> tuple[float, Complex]:
-        errors = self.samples.expectations(operators) - self.labels
-        weighted = errors * (self.weights / len(errors))
-        return float(np.vdot(weighted, errors)), self.samples.combine(2 * weighted)
+        loss, slopes = self._penalty(
+            self.samples.expectations(operators), self.labels, self.weights
+        )
+        return loss, self.samples.combine(slopes)
 
     def take(self, rows: Index) -> "SampleLoss":
         """These samples' share of the loss, scaled so that its mean over batches is the whole."""
         weights = self.weights[rows] * (len(self.weights) / len(rows))
-        return SampleLoss(self.samples.take(rows), self.labels[:, rows], weights)
+        return SampleLoss(self.samples.take(rows), self.labels[:, rows], weights, self._penalty)
 
     def relabelled(self, labels: Real) -> "SampleLoss":
         """The loss of other labels on the same samples; it keeps the form, if that is known."""
@@ -61,7 +66,7 @@ class SampleLoss:
     def cheapest(self) -> OperatorLoss:
         """The same function, reduced once to its quadratic form where calls then cost less."""
         size = self.dimension**2
-        if size > MAX_FORM_SIZE or 8 * size**2 > self.flops:
+        if self._penalty is not squared_error or size > MAX_FORM_SIZE or 8 * size**2 > self.flops:
             return self
         # Centred near the minimum, small losses are not the difference of large terms.
         damped = self.form + 1e-10 * np.trace(self.form) / size * np.eye(size)

@@ -44,6 +44,10 @@ class Samples(ABC):
     def overlaps(self) -> Real:
         """(N, N): Tr(rho_l rho_j)."""
 
+    def rough(self) -> "Samples":
+        """A form that may trade half the digits for twice the speed."""
+        return self
+
     def second_moment(self, weights: Real) -> Real:
         """sum_l w_l f_l f_l^T over the features f."""
         size = self.dimension**2
@@ -69,6 +73,7 @@ def make_samples(span: Span, factors: Complex) -> Samples:
 class PureSamples(Samples):
     def __init__(self, vectors: Complex) -> None:
         self._vectors = np.ascontiguousarray(vectors)
+        self._real = vectors.real.dtype
         self.dimension = vectors.shape[1]
 
     def __len__(self) -> int:
@@ -76,10 +81,13 @@ class PureSamples(Samples):
 
     @property
     def flops(self) -> float:
-        return 8.0 * len(self) * self.dimension**2
+        return self._vectors.itemsize / 2 * len(self) * self.dimension**2
 
     def take(self, rows: Index | slice) -> Samples:
         return PureSamples(self._vectors[rows])
+
+    def rough(self) -> Samples:
+        return PureSamples(self._vectors.astype(np.complex64))
 
     def _chunks(self, part: slice) -> list[slice]:
         step = max(256, _CHUNK_ENTRIES // 8 // self.dimension)
@@ -87,12 +95,13 @@ class PureSamples(Samples):
 
     def expectations(self, operators: Complex) -> Real:
         values = np.empty((len(operators), len(self)))
+        transposes = operators.swapaxes(1, 2).astype(self._vectors.dtype, copy=False)
 
         def work(part: slice) -> None:
             for rows in self._chunks(part):
                 vectors = self._vectors[rows]
-                images = vectors @ operators.swapaxes(1, 2)
-                values[:, rows] = np.vecdot(vectors.view(float), images.view(float))
+                images = vectors @ transposes
+                values[:, rows] = np.vecdot(vectors.view(self._real), images.view(self._real))
 
         run_parts(work, share(len(self), self.flops))
         return values
@@ -102,7 +111,9 @@ class PureSamples(Samples):
             total = np.zeros((len(coefficients), self.dimension, self.dimension), complex)
             for rows in self._chunks(part):
                 vectors = self._vectors[rows]
-                total += vectors.T @ (coefficients[:, rows, None] * vectors.conj())
+                total += vectors.T @ (
+                    coefficients[:, rows, None].astype(self._real) * vectors.conj()
+                )
             return total
 
         total, *others = run_parts(work, share(len(self), self.flops))
@@ -112,11 +123,11 @@ class PureSamples(Samples):
         # Re + Im of a b^*, as one real product of rank two.
         real, imaginary = self._vectors.real, self._vectors.imag
         left = np.stack([real + imaginary, imaginary - real], axis=2)
-        return (left @ np.stack([real, imaginary], axis=1)).reshape(len(self), -1)
+        return np.asarray((left @ np.stack([real, imaginary], axis=1)).reshape(len(self), -1))
 
     def overlaps(self) -> Real:
         amplitudes = matmul(self._vectors, adjoint(self._vectors))
-        return amplitudes.real**2 + amplitudes.imag**2
+        return np.asarray(amplitudes.real**2 + amplitudes.imag**2)
 
 
 class MixedSamples(Samples):

@@ -113,7 +113,7 @@ def _row_space(chunks: Iterable[Complex], dimension: int) -> Complex | None:
             weights = np.linalg.eigvalsh(adjoint(sample) @ sample)
             if weights[0] > 1e-8 * weights[-1]:
                 return None
-            kept = np.linalg.qr(kept, mode="r")
+            kept = np.asarray(np.linalg.qr(kept, mode="r"))
     vectors, values, _ = np.linalg.svd(kept.T, full_matrices=False)
     rank = np.count_nonzero(values > NEGLIGIBLE_SINGULAR_VALUE * values[0])
     return None if rank == dimension else np.ascontiguousarray(vectors[:, :rank])

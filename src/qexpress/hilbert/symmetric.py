@@ -29,7 +29,9 @@ def _position(tuples: Index, dimension: int) -> Index:
     """Which basis vector each index tuple, in any order, belongs to."""
     replicas = tuples.shape[-1]
     place = dimension ** np.arange(replicas)[::-1]
-    return np.searchsorted(_occupations(dimension, replicas)[0] @ place, np.sort(tuples) @ place)
+    return np.asarray(
+        np.searchsorted(_occupations(dimension, replicas)[0] @ place, np.sort(tuples) @ place)
+    )
 
 
 @lru_cache(maxsize=16)

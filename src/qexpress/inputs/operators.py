@@ -48,7 +48,7 @@ def as_operator(
 
 
 def as_hermitian(operator: Any, *, name: str = "operator") -> Complex:
-    """As `as_operator`, but dense. An array may have any size, as an operator on a subspace does."""
+    """As `as_operator`, but dense. An array may have any size, as one on a subspace does."""
     if (
         isinstance(operator, np.ndarray)
         and operator.ndim == 2

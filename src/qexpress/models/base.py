@@ -57,7 +57,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
         readout: The wire, or wires, on which X is measured. By default, those in the middle.
         output: "bare" is that expectation; "affine" is `scale_` times it, plus `shift_`.
         optimizer: "adam", "lbfgs" or "lm". Setting `learning_rate` or `batch_size` selects Adam.
-        learning_rate: Adam's, 0.02 by default. It falls to zero over the last 30% of the epochs.
+        learning_rate: Adam's, 0.01 by default. It falls to zero over the last 30% of the epochs.
         batch_size: Adam's. None is the full batch.
         max_iter: The most iterations of one run; for Adam, epochs.
         tol: Stop when the loss is this close to its floor; by default, at rounding error. Zero
@@ -149,7 +149,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
         )
 
     def _keep(self, fitted: Fitted, origin: Task | Target | Explanation) -> None:
-        """`origin` is what the model was fitted to, until `explain` has reduced it to its numbers."""
+        """`origin` is what was fitted, until `explain` has reduced it to its numbers."""
         self._fitted, self._origin = fitted, origin
         network = fitted.network
         architecture, is_single = network.architecture, len(network.scale) == 1
@@ -195,7 +195,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     @own_threads()
     def explain(self) -> Explanation:
-        """Split the loss into noise, the architecture's floor and the rest, and say what to change."""
+        """Split the loss into noise, floor and the rest, and say what to change."""
         fitted = self._result
         if not isinstance(self._origin, Explanation):
             architecture = fitted.network.architecture
@@ -207,8 +207,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         """The fitted attributes as plain values, named without their underscore."""
         fitted = self._result
         names = (
-            "architecture", "replicas", "ancillas", "placement", "readout", "depth", "output", "scale",
-            "shift", "optimizer", "stop_reason", "n_iter", "loss", "seed",
+            "architecture", "replicas", "ancillas", "placement", "readout", "depth", "output",
+            "scale", "shift", "optimizer", "stop_reason", "n_iter", "loss", "seed",
         )  # fmt: skip
         summary = {name: _plain(getattr(self, f"{name}_")) for name in names}
         return summary if fitted.classes is None else summary | {"classes": fitted.classes.tolist()}
@@ -301,7 +301,8 @@ def _warn_if_short(outcome: Outcome, variance: float, settings: Settings) -> Non
         cause = "ran out of iterations" if trial.stop == Stop.MAX_ITER else "stalled"
         message = (
             f"Training {cause} at a loss of {trial.loss:.3g} at depth {trial.shape.depth}, but "
-            f"{trial.shape.circuit.architecture.name} can reach {goal:.3g}. Raise depth or max_iter."
+            f"{trial.shape.circuit.architecture.name} can reach {goal:.3g}. "
+            "Raise depth or max_iter."
         )
     else:
         return

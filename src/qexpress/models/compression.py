@@ -29,7 +29,7 @@ from qexpress.training.objectives import Circuit
 M = TypeVar("M", bound=Model)
 
 DEFAULT_TOL, FINEST_TOL = 1e-9, 1e-10
-MAX_RESIDUALS = 20_000
+MAX_SPAN = 256
 _SWAP = np.eye(4, dtype=complex)[[0, 2, 1, 3]]
 
 
@@ -150,11 +150,11 @@ def _as_chain(network: Network) -> Chain:
 
 def _pattern_of(network: Network, table: Real, span: Span, allowed: float) -> Pattern:
     """What each of the readout's X strings measures on the span."""
-    if span.dimension**2 > MAX_RESIDUALS:
+    if span.dimension > MAX_SPAN:
         raise TooLargeError(
-            f"compress keeps the function on a span of at most {int(MAX_RESIDUALS**0.5)} dimensions, "
-            f"and this one has {span.dimension:,}. Pass inputs='span' (--inputs span) to keep it only "
-            "on the span of the training states, or export the model as it is."
+            f"compress keeps the function on a span of at most {MAX_SPAN} dimensions, and this "
+            f"one has {span.dimension:,}. Pass inputs='span' (--inputs span) to keep it only on "
+            "the span of the training states, or export the model as it is."
         )
     circuit, basis = Circuit(network.architecture, network.layout, table), span.basis()
     engine = circuit.engine(span.dimension, gradients=False)

@@ -60,7 +60,7 @@ class DeployableModel(Model):
         backend: Any = None,
         pass_manager: Any = None,
     ) -> Estimate:
-        """Estimate the outputs on a Qiskit V2 sampler, from vectors or circuits that prepare them."""
+        """Estimate the outputs on a Qiskit V2 sampler, for vectors or preparing circuits."""
         network = self._result.network
         options = {"backend": backend, "pass_manager": pass_manager}
         return _squeezed(sampling.run_on_sampler(network, states, sampler, shots=shots, **options))

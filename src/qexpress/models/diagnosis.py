@@ -214,7 +214,8 @@ def _sentence(study: Study, choice: Choice) -> str:
     reach = f"the best {error} error, {choice.held_out.loss:.3g}"
     if choice.held_out.is_exact:
         reach = f"an exact fit on {study.domain(architecture.replicas)}"
-    return f"Use {architecture.name} ({', '.join(parts)}){output}: the fewest wires that reach {reach}."
+    name = f"{architecture.name} ({', '.join(parts)})"
+    return f"Use {name}{output}: the fewest wires that reach {reach}."
 
 
 def _plural(count: int, noun: str) -> str:
@@ -234,8 +235,8 @@ def _notes(study: Study, choice: Choice, noise: float | None, most: int) -> tupl
         notes.append(f"The labels are a polynomial of degree {degree} in the density matrix.")
     elif noise is not None and noise > EXACT * study.variance:
         notes.append(
-            f"The labels are not a polynomial of degree {most} or less. What remains, with standard "
-            f"deviation {np.sqrt(noise):.2g}, is noise, or a function beyond that limit."
+            f"The labels are not a polynomial of degree {most} or less. What remains, with "
+            f"standard deviation {np.sqrt(noise):.2g}, is noise, or a function beyond that limit."
         )
     if not (domain := study.domain(replicas)).startswith("all "):
         notes.append(f"The verdict holds only on {domain}.")
@@ -245,9 +246,9 @@ def _notes(study: Study, choice: Choice, noise: float | None, most: int) -> tupl
     if scarce:
         unknowns = study.span(scarce[0]).dimension ** 2
         notes.append(
-            f"From {_plural(scarce[0], 'replica')} on there are too few samples ({len(study.task):,}, "
-            f"for {unknowns:,} unknowns): a zero floor there says only that the labels can be "
-            "memorised. Go by the held-out error."
+            f"From {_plural(scarce[0], 'replica')} on there are too few samples "
+            f"({len(study.task):,}, for {unknowns:,} unknowns): a zero floor there says only that "
+            "the labels can be memorised. Go by the held-out error."
         )
     if study.n_classes == 2:
         notes.append(

@@ -15,9 +15,11 @@ _CHUNK_ENTRIES = 2**20
 
 @dataclass(frozen=True, eq=False)
 class Domain:
-    """Attributes:
-    span: The span of the training states' replicas. It is symmetric if they were pure.
-    is_real: Whether they all had real amplitudes.
+    """What the training states had in common.
+
+    Attributes:
+        span: The span of the training states' replicas. It is symmetric if they were pure.
+        is_real: Whether they all had real amplitudes.
     """
 
     span: Span
@@ -46,14 +48,16 @@ def _weight_outside(span: Span, factors: Complex) -> Real:
     if span.subspace is None:
         span = replace(span, replicas=1)
     chunks = (span.coordinates(factors[i : i + step]) for i in range(0, len(factors), step))
-    return 1 - np.concatenate([np.linalg.norm(chunk, axis=(1, 2)) ** 2 for chunk in chunks])
+    return np.asarray(
+        1 - np.concatenate([np.linalg.norm(chunk, axis=(1, 2)) ** 2 for chunk in chunks])
+    )
 
 
 def _warn_of(weights: Real, description: str) -> None:
     rows = np.flatnonzero(weights > NEGLIGIBLE_WEIGHT)
     if len(rows):
         warn(
-            f"{len(rows):,} of {len(weights):,} states {description} (the first is states[{rows[0]}]; "
-            f"the largest such weight is {weights.max():.2g}). The circuit's output on that part "
-            "is arbitrary. Train on states like these."
+            f"{len(rows):,} of {len(weights):,} states {description} (the first is "
+            f"states[{rows[0]}]; the largest such weight is {weights.max():.2g}). The circuit's "
+            "output on that part is arbitrary. Train on states like these."
         )

@@ -68,7 +68,7 @@ class QNNRegressor(RegressorMixin, DeployableModel):  # type: ignore[misc]
         """The (N,) or (N, K) outputs; with `shots`, an `Estimate` of them.
 
         Args:
-            allow_mixed: Take density matrices although several replicas were trained on pure states.
+            allow_mixed: Take density matrices after training several replicas on pure states.
         """
         return self._outputs(states, shots, seed, allow_mixed)
 
@@ -112,7 +112,7 @@ class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
     def predict_proba(
         self, states: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
     ) -> Any:
-        """(N, n_classes): the chance that one shot gives each class; with `shots`, an `Estimate`."""
+        """(N, n_classes): each class's chance in one shot; with `shots`, an `Estimate`."""
         outputs = self._outputs(states, shots, seed, allow_mixed)
         return outputs.clip(0, 1) if shots is None else outputs
 

@@ -79,7 +79,7 @@ def explain(
     }
     cure = remedy(floor, study.n_classes)
     advice = {
-        "noise": "The loss is mostly label noise. More samples bring the model closer to the truth.",
+        "noise": "The loss is mostly label noise. More samples will average it out.",
         "architecture": f"{architecture.name} cannot do much better at any depth"
         + (f". The remedy: {cure}." if cure else "."),
         "training": "The architecture can do better: add depth or iterations, or leave depth and "

@@ -27,10 +27,12 @@ HISTORY_FIELDS = ("train_loss", "validation_loss")
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """Attributes:
-    history: (n_iterations, 1) training losses, or (n_iterations, 2) with validation losses.
-    held_out: The loss on states that it was not trained on, if that was measured.
-    classes: A classifier's sorted classes.
+    """A trained network, with the record of its training.
+
+    Attributes:
+        history: (n_iterations, 1) training losses, or (n_iterations, 2) with validation losses.
+        held_out: The loss on states that it was not trained on, if that was measured.
+        classes: A classifier's sorted classes.
     """
 
     network: Network
@@ -108,9 +110,13 @@ def read_model(path: PathLike, names: list[str]) -> tuple[dict[str, Any], Fitted
             arrays.get("subspace"),
         )
         _check(network, span)
+        if arrays["history"].shape[1:] not in ((1,), (2,)):
+            raise ValueError("its history has the wrong shape")
         fit = header["fit"] | {"stop": Stop(header["fit"]["stop"])}
         domain = Domain(span, header["domain"]["real"])
-        fitted = Fitted(network, domain, history=arrays["history"], classes=classes, **fit)
+        fitted = Fitted(
+            network, domain, history=arrays["history"].astype(float), classes=classes, **fit
+        )
         parameters = {name: header["parameters"][name] for name in names}
         return parameters, fitted, Explanation(**header["explanation"])
 

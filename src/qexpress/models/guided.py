@@ -56,7 +56,7 @@ class GuidedFit:
         if self._settings.optimizer == "adam":
             shape = self._shape(self._settings.depth or self._generic_depth())
             return self._descend(shape, self._start(shape, SHALLOW_SPREAD), ADAM_EPOCHS)
-        trials = []
+        trials: list[Trial] = []
         for shape, kind in self._attempts(lambda: trials[-1]):
             trials.append(self._match(shape, kind))
             if trials[-1].stop == Stop.CONVERGED or trials[-1].loss <= self.goal:
@@ -76,8 +76,9 @@ class GuidedFit:
         # The outcomes past the last class are never to occur, and class 0 takes what is left.
         signs = hadamard(self._trainer.study.table.shape[1])[1:, 1:n_classes]
         used = self._shape(1).circuit.used_strings
-        return np.eye(operators.shape[1]) + np.tensordot(
-            signs[used - 1] - 1, operators[1 - n_classes :], 1
+        return np.asarray(
+            np.eye(operators.shape[1])
+            + np.tensordot(signs[used - 1] - 1, operators[1 - n_classes :], 1)
         )
 
     def _shape(self, depth: int, learns_scale: bool = False) -> Shape:

@@ -21,9 +21,11 @@ MAX_RIVAL_GRADIENT = 3e9
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """Attributes:
-    goal: The loss that the fit aimed at, if a floor gave one.
-    held_out: The chosen circuit's error on held-out samples, before it was trained on them too.
+    """The result of a search.
+
+    Attributes:
+        goal: The loss that the fit aimed at, if a floor gave one.
+        held_out: The chosen circuit's error on held-out samples, before it was trained on them too.
     """
 
     trial: Trial
@@ -72,6 +74,12 @@ class _SampleSearch:
         self._unguided = UnguidedFit(trainer, study.task)
 
     def run(self, candidates: list[Architecture]) -> Outcome:
+        outcome = self._least_squares(candidates)
+        if self._task.n_classes and self._settings.optimizer in (None, "lbfgs"):
+            return Outcome(self._unguided.sharpen(outcome.trial), held_out=outcome.held_out)
+        return outcome
+
+    def _least_squares(self, candidates: list[Architecture]) -> Outcome:
         first, depth = candidates[0], self._settings.depth
         if len(candidates) == 1:
             is_prescribed = self._settings.optimizer == "adam" and depth and self._output == "bare"

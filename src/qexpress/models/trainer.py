@@ -25,7 +25,7 @@ from qexpress.training.objectives import (
 )
 from qexpress.training.run import Optimizer, Rules, Run, Stop
 
-ADAM_RATE = 0.02
+ADAM_RATE = 0.01
 ADAM_EPOCHS = 2000
 ROUNDING = 1e-24
 """Relative to the labels' variance, a loss that is as good as zero."""
@@ -60,8 +60,10 @@ def _pruned_layout(pattern: Pattern, n_wires: int, depth: int, readout: tuple[in
 
 
 class Trainer:
-    """Attributes:
-    best: The trial with the least training loss, which an interrupted fit keeps.
+    """The runs of one fit.
+
+    Attributes:
+        best: The trial with the least training loss, which an interrupted fit keeps.
     """
 
     def __init__(

@@ -6,18 +6,20 @@ import numpy as np
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.task import Task
+from qexpress.hilbert.penalties import with_margin
 from qexpress.models.candidates import Choice
 from qexpress.models.trainer import ADAM_EPOCHS, Shape, Start, Trainer, Trial
 from qexpress.theory.heldout import MIN_SCALE_FOR_BARE, HeldOut, choose_output
 from qexpress.training.gates import Point, random_gates
-from qexpress.training.objectives import make_objective
+from qexpress.training.lbfgs import Lbfgs
+from qexpress.training.objectives import Objective, make_objective
 from qexpress.training.prediction import measure
 
 SPREAD = 0.1
 MAX_LEVELS = 7
 # Costs are in flops, not seconds, so that the same seed gives the same model.
 RUN_BUDGET = 2.5e11
-CLIMB_BUDGET = 7e11
+CLIMB_BUDGET = 1.2e12
 STEP_OVERHEAD = 1e7
 
 
@@ -41,11 +43,11 @@ class UnguidedFit:
             trial = self.train(architecture, depth, training, share=0.75)
             choice = self._judged(trial, held)
             has_gained = best is None or choice.held_out.loss < 0.8 * best.held_out.loss
-            if best is None or choice.held_out.loss < 0.95 * best.held_out.loss:
+            if best is None or choice.held_out.loss < 0.99 * best.held_out.loss:
                 best = choice
             is_memorised = trial.loss < 0.1 * choice.held_out.loss
             is_stuck = not has_gained and (is_memorised or depth >= 4 * first)
-            if choice.held_out.is_exact or is_stuck or self._spent > CLIMB_BUDGET / 2:
+            if choice.held_out.is_exact or is_stuck or self._spent > CLIMB_BUDGET:
                 break
         assert best is not None
         return self._without_scale(best, training, held) if settings.output is None else best
@@ -60,6 +62,25 @@ class UnguidedFit:
     def finish(self, trial: Trial) -> Trial:
         """Go on with the held-out samples too."""
         return self._descend(trial.shape, trial, self._task, share=0.25)
+
+    def sharpen(self, trial: Trial) -> Trial:
+        """Move a classifier's boundaries, if a sample is on the wrong side of one or near it."""
+        circuit, sharp = trial.shape.circuit, self._task.with_penalty(with_margin)
+        objective = make_objective(circuit, sharp)
+        max_iter = self._usual_iterations(objective)
+        if self._settings.max_iter:
+            max_iter = self._settings.max_iter - len(trial.records)
+        if max_iter <= 0 or objective.loss(trial.point) <= trial.loss * (1 + 1e-6):
+            return trial
+        rules = self._trainer.rules(max_iter, self._trainer.tolerance, 0.01)
+        return self._trainer.attempt(
+            trial.shape, trial, Lbfgs(), objective, rules, make_objective(circuit, self._task)
+        )
+
+    def _usual_iterations(self, objective: Objective) -> int:
+        if self._settings.optimizer == "adam":
+            return ADAM_EPOCHS
+        return int(np.clip(RUN_BUDGET / (objective.flops + STEP_OVERHEAD), 200, 4000))
 
     def _judged(self, trial: Trial, held: Task) -> TrainedChoice:
         outputs = measure(trial.shape.circuit, trial.point, held.factors)
@@ -100,16 +121,10 @@ class UnguidedFit:
     def _descend(self, shape: Shape, start: Start | Trial, task: Task, share: float) -> Trial:
         trainer, settings = self._trainer, self._settings
         objective = make_objective(shape.circuit, task, settings.batch_size)
-        flops = objective.flops + STEP_OVERHEAD
-        usual = (
-            ADAM_EPOCHS
-            if settings.optimizer == "adam"
-            else int(np.clip(RUN_BUDGET / flops, 200, 4000))
-        )
-        max_iter = max(1, int(share * (settings.max_iter or usual)))
+        max_iter = max(1, int(share * (settings.max_iter or self._usual_iterations(objective))))
         optimizer = trainer.descent(len(task), max_iter)
         trial = trainer.attempt(
             shape, start, optimizer, objective, trainer.rules(max_iter, trainer.tolerance, 0.01)
         )
-        self._spent += flops * len(trial.records)
+        self._spent += (objective.flops + STEP_OVERHEAD) * len(trial.records)
         return trial

@@ -6,7 +6,10 @@ from qexpress.report.figures import figure
 from qexpress.report.tables import cell, html_table, text_table, with_html, with_text
 from qexpress.support.atomic import PathLike
 
-_LEGEND = "A floor 'a to b' is proved to be at least a, and attained at b. 'Rule' is the paper's: span <= 2**wires / 2."
+_LEGEND = (
+    "A floor 'a to b' is proved to be at least a, and attained at b. "
+    "The paper's rule holds where the span is at most half of 2**wires."
+)
 _ZERO_LEVEL = 1e-8
 
 
@@ -38,7 +41,8 @@ def _cells(row: dict[str, Any]) -> dict[str, Any]:
 
 def _table(diagnosis: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
     rows = [_cells(row) for row in diagnosis["rows"]]
-    header = list(max(rows, key=len))
+    widest = max(rows, key=len)
+    header = list(widest)
     return header, [[row.get(name) for name in header] for row in rows]
 
 

@@ -1,4 +1,4 @@
-"""Versioned plain data: a zip file of NumPy arrays and one JSON header. Nothing is ever unpickled."""
+"""Versioned plain data: a zip file of NumPy arrays and a JSON header. Nothing is unpickled."""
 
 import io
 import json
@@ -41,7 +41,7 @@ def write_archive(
 def read_archive(
     path: PathLike, kind: str, version: int, remedy: str
 ) -> Iterator[tuple[dict[str, Any], Arrays]]:
-    """Yield the header and the arrays. If the caller cannot make sense of them, the file is damaged."""
+    """Yield the header and the arrays. If the caller fails on them, the file is damaged."""
     if not Path(path).is_file():
         raise InputError(f"There is no {kind} file at {path}.")
     try:

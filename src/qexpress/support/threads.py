@@ -106,4 +106,4 @@ def gram(rows: NDArray[Any]) -> NDArray[Any]:
     total, *others = run_parts(lambda part: rows[part].T @ rows[part], parts)
     for other in others:
         total += other
-    return total
+    return np.asarray(total)

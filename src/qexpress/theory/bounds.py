@@ -53,7 +53,7 @@ def descend(problem: Problem, spectra: Spectra, start: Complex, effort: Effort) 
     negligible = NEGLIGIBLE_LOSS * problem.variance
     if problem.value(point) <= negligible:
         return point
-    loss = problem.loss
+    loss = problem.search_loss
     best_value, gradient = loss(point)
     ahead_gradient, run = gradient, 0
     # Exact for one replica of Haar-random states. The trace is far stiffer than all else.
@@ -106,7 +106,7 @@ def ascend(
         best = max(best, (bound, point), key=lambda pair: pair[0])
         return -bound / upper, -unit / upper * to_vector(supergradient[0])
 
-    limit = min(effort.iterations(problem.loss) // 4, 75 * effort.starts)
+    limit = min(max(8, effort.iterations(problem.loss) // 8), 75 * effort.starts)
     options = {"maxfun": limit, "ftol": max(effort.precision * 1e4, 1e-12), "gtol": 0}
     optimize.minimize(negated, np.zeros(dimension**2), jac=True, method="L-BFGS-B", options=options)
     return best

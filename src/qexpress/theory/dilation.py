@@ -42,15 +42,19 @@ def dilate(operator: Any, dimension: int | None = None) -> Complex:
     pinned = max(0, size - dimension // 2)
     ends = np.arange(size) < pinned
     box = Box(np.where(ends[::-1], 1.0, -1.0), np.where(ends, -1.0, 1.0))
-    if obstruction := spectral_obstruction(values, box):
+    obstruction = spectral_obstruction(values, box)
+    if obstruction == "norm":
         raise InputError(
-            {
-                "norm": f"operator must have a norm of at most 1; received {np.abs(values).max():.6g}. Divide it by that.",
-                "spectrum": f"In {dimension} dimensions, operator needs {pinned} eigenvalues at +1 and as many at -1. Add an ancilla.",
-            }[obstruction]
+            f"operator must have a norm of at most 1; received {np.abs(values).max():.6g}. "
+            "Divide it by that."
+        )
+    if obstruction == "spectrum":
+        raise InputError(
+            f"In {dimension} dimensions, operator needs {pinned} eigenvalues at +1 and as many "
+            "at -1. Add an ancilla."
         )
     values = box.nearest(values)
-    # Each eigenvector that is not pinned gets a partner outside the span, and the pair gives +1 and -1.
+    # Each free eigenvector gets a partner outside the span, and the pair gives +1 and -1.
     free = slice(pinned, size - pinned)
     partners = np.eye(size - 2 * pinned) if pinned else vectors
     coupling = (vectors[:, free] * np.sqrt(1 - values[free] ** 2)) @ adjoint(partners)
@@ -116,7 +120,7 @@ def construct(
     measured = np.linalg.eigh(
         pauli_matrix("I" * wire + "X" + "I" * (n_wires - wire - 1))
     ).eigenvectors
-    return measured @ adjoint(wanted)
+    return np.asarray(measured @ adjoint(wanted))
 
 
 def _on_mixed_states(target: Target, replicas: int) -> Complex:

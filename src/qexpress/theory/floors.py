@@ -1,5 +1,6 @@
 """The least loss that any circuit on an architecture can have."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,7 +54,8 @@ class Floor:
         cause = f" ({self.obstruction})" if self.obstruction else ""
         return (
             f"{self.architecture.name}, {self.output} output: {verdict}{cause} on {self.domain}. "
-            f"The floor is at least {self.lower:.6g} (proved) and at most {self.upper:.6g} (attained)."
+            f"The floor is at least {self.lower:.6g} (proved) "
+            f"and at most {self.upper:.6g} (attained)."
         )
 
 
@@ -124,7 +126,7 @@ def _obstruction(study: Study, architecture: Architecture, output: str, zero: fl
     free = problem.value(problem.least_squares)
     if free > zero and study.needs_more_replicas(architecture.replicas):
         return "degree"
-    stages = {
+    stages: dict[str, Callable[[], Any]] = {
         "norm": lambda: np.mean([one.best(ANY_WIDTH, output).loss for one in landscape.singles]),
         "incompatible": lambda: landscape.best(ANY_WIDTH, output).loss,
         "spectrum": lambda: landscape.best(architecture.n_wires, output).loss,

@@ -94,6 +94,8 @@ class HaarProblem:
     def loss(self) -> "HaarProblem":
         return self
 
+    search_loss = loss
+
     def __call__(self, operators: Complex) -> tuple[float, Complex]:
         error = (operators - self.least_squares).ravel()
         bend = self._form(error)

@@ -108,14 +108,14 @@ class Landscape:
             problem.variance
         )
         rng, found = np.random.default_rng(0), list[Solution]()
-        for attempt in range(self._effort.starts):
+        for attempt in range(self._effort.count_starts(problem.loss)):
+            if found and self._is_closed(spectra, found[-1]):
+                break
             # Unless it is the answer, even the first start is nudged, or real data keep it real.
             nudge = (1e-3 if attempt == 0 else 1.0) * size * random_hermitian(self._dimension, rng)
             if attempt == 0 and self._is_reachable(relaxed.operators, spectra):
                 nudge *= 0
             found.append(finish(descend(problem, spectra, relaxed.operators + nudge, self._effort)))
-            if self._is_closed(spectra, found[-1]):
-                break
         return min(found, key=lambda solution: solution.loss)
 
     def _is_reachable(self, operators: Complex, spectra: Spectra) -> bool:

@@ -32,8 +32,12 @@ class Effort:
         eigendecomposition, interpreter = 100 * loss.dimension**3, 1e7
         return int(min(max(self.flops / (loss.flops + eigendecomposition + interpreter), 25), 5000))
 
+    def count_starts(self, loss: OperatorLoss) -> int:
+        """One, where even that one is short of iterations."""
+        return self.starts if self.iterations(loss) >= 500 else 1
 
-THOROUGH = Effort(flops=9e11, precision=1e-22, starts=4)
+
+THOROUGH = Effort(flops=1.1e12, precision=1e-22, starts=4)
 QUICK = Effort(flops=8e9, precision=1e-9, starts=2)
 
 
@@ -45,6 +49,10 @@ class Problem(Protocol):
 
     @property
     def loss(self) -> OperatorLoss: ...
+
+    @property
+    def search_loss(self) -> OperatorLoss:
+        """The loss to descend on: faster and rougher, where the budget would end first anyway."""
 
     @property
     def variance(self) -> float:

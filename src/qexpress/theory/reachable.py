@@ -55,7 +55,7 @@ class Box:
             shift = stiffness * (total - trace)
         else:
             shift = np.interp(allowed, sums[::-1], knots[::-1])
-        return (values - shift).clip(self.low, self.high)
+        return np.asarray((values - shift).clip(self.low, self.high))
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Cone:
         if self.pinned > 1:
             for end in (tied[: self.pinned], tied[-self.pinned :]):
                 end[:] = end.mean()
-        return tied
+        return np.asarray(tied)
 
 
 def count_pinned(n_wires: int, dimension: int) -> int:

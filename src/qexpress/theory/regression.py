@@ -1,5 +1,6 @@
 """Labels as a linear regression on the entries of an operator."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +19,7 @@ ROUNDING = 1e-22
 
 
 class Design:
-    """The eigendecomposition of the quadratic form, or of the samples' overlaps if that is smaller."""
+    """The eigendecomposition of the quadratic form, or of the samples' overlaps if smaller."""
 
     def __init__(self, loss: SampleLoss) -> None:
         self._loss = loss
@@ -57,9 +58,9 @@ class Design:
         """(K, rank): the weighted labels along each orthonormal direction that operators fit."""
         values, vectors = self._eigen
         if self._by_overlaps:
-            return (labels * self._root_weights) @ vectors
+            return np.asarray((labels * self._root_weights) @ vectors)
         pull = to_vector(self._loss.samples.combine(labels * self._loss.weights))
-        return pull @ vectors / np.sqrt(values)
+        return np.asarray(pull @ vectors / np.sqrt(values))
 
     def solve(self, labels: Real, ridge: float = 0.0) -> Complex:
         """The operators that minimise the loss plus ridge |O|^2, with no unseen part."""
@@ -104,6 +105,12 @@ class DataProblem:
     def loss(self) -> OperatorLoss:
         return self.samples.cheapest()
 
+    @cached_property
+    def search_loss(self) -> OperatorLoss:
+        if self.design.is_factorable:
+            return self.loss
+        return SampleLoss(self.samples.samples.rough(), self.samples.labels, self.samples.weights)
+
     @property
     def curvature(self) -> Curvature:
         return self.design.curvature
@@ -123,7 +130,7 @@ class DataProblem:
     def constant(self) -> Complex:
         """The multiples of the identity that give the mean labels."""
         means = self.samples.labels @ self.samples.weights
-        return means[:, None, None] * np.eye(self.span.dimension, dtype=complex)
+        return np.asarray(means[:, None, None] * np.eye(self.span.dimension, dtype=complex))
 
     @property
     def start(self) -> Complex:
@@ -135,8 +142,9 @@ class DataProblem:
         if self._known is not None:
             return self._known
         if not self.design.is_factorable:
+            effort = replace(self._effort, flops=self._effort.flops / 4)
             outputs = map(self.output, range(len(self.constant)))
-            return np.concatenate([descend(o, Cone(0), o.constant, self._effort) for o in outputs])
+            return np.concatenate([descend(o, Cone(0), o.constant, effort) for o in outputs])
         operators = self.constant
         for _ in range(2 if self.design.has_clear_rank else 4):
             operators = operators - self.design.solve(self._errors(operators))

@@ -32,8 +32,10 @@ MAX_REPLICAS = 4
 
 
 class Study(ABC):
-    """Attributes:
-    table: (K, 2**n_readout) values of the bare outputs.
+    """One target or data set, which solves each case once.
+
+    Attributes:
+        table: (K, 2**n_readout) values of the bare outputs.
     """
 
     n_qubits: int
@@ -211,7 +213,7 @@ class DataStudy(Study):
         """
 
         def contrast(loss: SampleLoss) -> Complex:
-            return loss.samples.combine(loss.weights * (2 * loss.labels - 1))[0]
+            return np.asarray(loss.samples.combine(loss.weights * (2 * loss.labels - 1))[0])
 
         bound = (1 + np.abs(np.linalg.eigvalsh(contrast(self.problem(replicas).samples))).sum()) / 2
         values, vectors = np.linalg.eigh(contrast(self.problem(replicas, True).samples))

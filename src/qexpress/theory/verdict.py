@@ -22,9 +22,11 @@ EIGENVALUE_TOLERANCE = 1e-9
 
 @dataclass(frozen=True)
 class Verdict:
-    """Attributes:
-    obstruction: "degree", "norm" or "spectrum"; None if the target is expressible.
-    rule_holds: Whether the paper's rule, d0 <= D / 2, does.
+    """Whether a target is reachable exactly.
+
+    Attributes:
+        obstruction: "degree", "norm" or "spectrum"; None if the target is expressible.
+        rule_holds: Whether the paper's rule, d0 <= D / 2, does.
     """
 
     expressible: bool

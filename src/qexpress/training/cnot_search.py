@@ -1,9 +1,9 @@
 """Search for the shortest chain of CZ gates that measures given operators.
 
 A *descent* takes a chain that fits, deletes links, and refits. Where that fails, it anneals the
-shorter chain's structure until it fits or patience runs out. Descents stay in the family of circuits
-where they began, and a structured target has far shorter ones elsewhere. So one strand of the search
-descends from the best chain, while another starts afresh from random structures.
+shorter chain's structure until it fits or patience runs out. Descents stay in the family of
+circuits where they began, and a structured target has far shorter ones elsewhere. So one strand of
+the search descends from the best chain, while another starts afresh from random structures.
 
 Each strand is a generator that yields what each refit cost, so that they can share the work.
 """
@@ -44,8 +44,10 @@ SHARE_FROM_GATES = 0.4
 
 @dataclass(frozen=True, eq=False)
 class Aim:
-    """Attributes:
-    goal: A circuit fits when its squared residuals sum to at most this.
+    """What a chain must measure, and how it may be wired.
+
+    Attributes:
+        goal: A circuit fits when its squared residuals sum to at most this.
     """
 
     pattern: Pattern
@@ -55,9 +57,11 @@ class Aim:
 
 
 class CnotSearch:
-    """Args:
-    as_chain: Writes a circuit of general gates as a chain, exactly.
-    deadline: On the clock of `time.monotonic`.
+    """The search; it ends at its deadline, or on Ctrl-C.
+
+    Args:
+        as_chain: Writes a circuit of general gates as a chain, exactly.
+        deadline: On the clock of `time.monotonic`.
     """
 
     def __init__(
@@ -100,7 +104,7 @@ class CnotSearch:
 
     @property
     def _reference(self) -> float:
-        """Fresh starts stay below the length that fits any operators, where they find nothing new."""
+        """Fresh starts stay below the length that fits anything; there they find no structure."""
         return min(len(self._best), self._aim.pattern.count_conditions(self._best.layout.width) / 4)
 
     def _from_links(self) -> Work[Chain | None]:

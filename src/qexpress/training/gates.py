@@ -15,12 +15,12 @@ _NO_MATRICES = np.empty((0, 4, 4), complex)
 
 
 def _hamiltonians(angles: Real) -> Complex:
-    return angles.dot(_AS_REAL).view(complex).reshape(-1, 4, 4)
+    return np.asarray(angles.dot(_AS_REAL).view(complex).reshape(-1, 4, 4))
 
 
 def components(matrices: Complex) -> Real:
     """(n, 15): Tr(P_k K). For environments, the gradient of a small rotation after each gate."""
-    return matrices.reshape(-1, 16).view(float).dot(_AS_REAL.T)
+    return np.asarray(matrices.reshape(-1, 16).view(float).dot(_AS_REAL.T))
 
 
 def gates_from_angles(angles: Real) -> Complex:

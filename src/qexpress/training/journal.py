@@ -41,8 +41,10 @@ class TimeIsUp(Exception):
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Attributes:
-    fingerprint: A digest of the data and the settings, which must be the same to resume.
+    """Where a fit saves its state.
+
+    Attributes:
+        fingerprint: A digest of the data and the settings, which must be the same to resume.
     """
 
     path: Path
@@ -69,7 +71,7 @@ class Journal:
             self._load(checkpoint)
 
     def begin(self, start: Callable[[np.random.Generator], Point]) -> Run:
-        """The next run: from the checkpoint if it is there, else new, with its own random stream."""
+        """The next run: from the checkpoint, or else new with its own random stream."""
         if self._next == len(self._runs):
             self._runs.append(Run(start(np.random.default_rng([self.seed, self._next]))))
         self._next += 1
@@ -103,7 +105,7 @@ class Journal:
         minimise(optimizer, objective, run, rules, after_step)
 
     def _save(self, checkpoint: Checkpoint) -> None:
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for index, run in enumerate(self._runs):
             parts = {
                 "losses": np.array(run.losses),

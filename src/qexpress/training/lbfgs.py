@@ -33,7 +33,7 @@ class Lbfgs:
             for _ in range(20):
                 point = _moved(objective, run.point, step)
                 loss, new_slope = _evaluate(objective, point)
-                if loss < run.loss + SUFFICIENT_DECREASE * min(step @ slope, 0):
+                if loss < run.loss + SUFFICIENT_DECREASE * min(float(step @ slope), 0.0):
                     break
                 step *= 0.3
             else:
@@ -68,4 +68,6 @@ def _inverse_hessian(slope: Real, steps: Real, changes: Real) -> Real:
     products = steps @ changes.T
     alphas = dtrsv(products, steps @ slope)
     guess = (slope - alphas @ changes) * (products[-1, -1] / (changes[-1] @ changes[-1]))
-    return guess + dtrsv(products, products.diagonal() * alphas - changes @ guess, trans=1) @ steps
+    return np.asarray(
+        guess + dtrsv(products, products.diagonal() * alphas - changes @ guess, trans=1) @ steps
+    )

@@ -56,7 +56,7 @@ class LevenbergMarquardt:
 def step_flops(n_parameters: int, n_residuals: int, width: int) -> float:
     """The cost of one step: the Jacobian, its Gram matrix, and a Cholesky factorisation."""
     smaller = min(n_parameters, n_residuals)
-    return n_parameters * n_residuals * (8.0 * 2**width + smaller) + smaller**3
+    return float(n_parameters * n_residuals * (8.0 * 2**width + smaller) + smaller**3)
 
 
 def _moved(objective: Matching, point: Point, step: Real) -> tuple[Point, Real]:

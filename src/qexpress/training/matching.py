@@ -51,12 +51,12 @@ class Pattern:
 
     @classmethod
     def of(cls, operators: Complex, basis: Complex, tolerance: float = EDGE_TOLERANCE) -> "Pattern":
-        """From (K, d0, d0) operators in a (d**m, d0) basis. Eigenvalues near an edge move onto it."""
+        """From (K, d0, d0) operators in a (d**m, d0) basis. Values near an edge move onto it."""
         values, vectors = np.linalg.eigh(operators)
         values = np.where(np.abs(values) >= 1 - tolerance, np.sign(values), values)
         eigenspaces, size = [], basis.shape[1]
         for string, row in enumerate(values):
-            cuts = [0, np.count_nonzero(row == -1), np.count_nonzero(row < 1), size]
+            cuts: list[int] = [0, int(np.sum(row == -1)), int(np.sum(row < 1)), size]
             for start, stop in pairwise(cuts):
                 if stop > start:
                     columns = slice(string * size + start, string * size + stop)
@@ -140,13 +140,15 @@ class _Edge(_Term):
         return first, self._flipped[first]
 
     def _amplitudes(self, kets: Complex) -> Complex:
-        return kets.take(self._rows[0], axis=1) - self._values[0] * kets.take(self._rows[1], axis=1)
+        return np.asarray(
+            kets.take(self._rows[0], axis=1) - self._values[0] * kets.take(self._rows[1], axis=1)
+        )
 
     def residuals(self, kets: Complex) -> Real:
         return self._amplitudes(kets).view(float).ravel()
 
     def costate(self, kets: Complex, residuals: Real) -> Complex:
-        return kets - self._values[0] * kets.take(self._flipped, axis=1)
+        return np.asarray(kets - self._values[0] * kets.take(self._flipped, axis=1))
 
     @cached_property
     def _bras(self) -> Complex:
@@ -168,7 +170,9 @@ class _Interior(_Term):
         return residuals
 
     def costate(self, kets: Complex, residuals: Real) -> Complex:
-        return 2 * matmul(from_vector(residuals, len(kets)), kets.take(self._flipped, axis=1))
+        return np.asarray(
+            2 * matmul(from_vector(residuals, len(kets)), kets.take(self._flipped, axis=1))
+        )
 
     def bras(self, kets: Complex) -> Complex:
         return kets.take(self._flipped, axis=1).conj()
@@ -177,4 +181,4 @@ class _Interior(_Term):
         """to_vector(moves + adjoint(moves)), with no complex temporaries."""
         folded = moves.real + moves.imag
         folded += (moves.real - moves.imag).swapaxes(1, 2)
-        return folded.reshape(len(moves), -1)
+        return np.asarray(folded.reshape(len(moves), -1))

@@ -48,7 +48,7 @@ class Circuit:
 
     @cached_property
     def strings(self) -> tuple[Index, Real, Real]:
-        """The outputs as offsets (K,) plus coefficients (K, S) of S strings of X, given as masks."""
+        """The masks of S strings of X, and the outputs' (K, S) coefficients and (K,) offsets."""
         masks = np.zeros(1, int)
         for wire in self.layout.readout:
             masks = (masks[:, None] + [0, 1 << self.layout.width - 1 - wire]).ravel()
@@ -57,7 +57,7 @@ class Circuit:
 
     @cached_property
     def _spectrum(self) -> Real:
-        return self.table @ _hadamard(self.table.shape[1]) / self.table.shape[1]
+        return np.asarray(self.table @ _hadamard(self.table.shape[1]) / self.table.shape[1])
 
     @property
     def used_strings(self) -> Index:
@@ -90,7 +90,7 @@ class Circuit:
 
 
 def require_room(architecture: Architecture, n_columns: int, device: str) -> None:
-    """For the input, a copy while it is put in wire order, and on the CPU the state and co-state."""
+    """For the input, its copy in wire order, and on the CPU the state and co-state."""
     n_blocks = 4 if device == "cpu" else 2
     require_memory(
         n_blocks * COMPLEX_BYTES * n_columns << architecture.n_wires,
@@ -101,9 +101,11 @@ def require_room(architecture: Architecture, n_columns: int, device: str) -> Non
 
 
 class Gradient(NamedTuple):
-    """Attributes:
-    environments: (n_distinct, 4, 4), as the engine defines them.
-    output: (2, K) slope of the step that `Point.rescaled` takes, if the scale is learned.
+    """A loss and its slopes.
+
+    Attributes:
+        environments: (n_distinct, 4, 4), as the engine defines them.
+        output: (2, K) slope of the step that `Point.rescaled` takes, if the scale is learned.
     """
 
     loss: float
@@ -112,9 +114,11 @@ class Gradient(NamedTuple):
 
 
 class Objective(ABC):
-    """Attributes:
-    flops: The cost of one gradient.
-    free: (n_distinct, 15) booleans, the directions in which each gate may move.
+    """A loss over the gates of a circuit.
+
+    Attributes:
+        flops: The cost of one gradient.
+        free: (n_distinct, 15) booleans, the directions in which each gate may move.
     """
 
     flops: float
@@ -172,7 +176,7 @@ class OperatorMeter:
             self._rescale(point)
         if self._is_plain:
             return strings
-        return _mix(self._mixing, strings) + self._diagonals
+        return np.asarray(_mix(self._mixing, strings) + self._diagonals)
 
     def backward(self, slopes: Complex) -> Complex:
         """From the loss's gradient in the operators that were measured last."""
@@ -226,7 +230,7 @@ class StateMeter:
     def outputs(self, point: Point) -> Real:
         """(K, N), with the scale and shift."""
         bare = np.concatenate([outputs for _, outputs in self.chunks(point.gates)], axis=1)
-        return point.scale[:, None] * bare + point.shift[:, None]
+        return np.asarray(point.scale[:, None] * bare + point.shift[:, None])
 
     def backward(self, slopes: Real) -> Complex:
         per_column = np.repeat(self._coefficients.T @ slopes, self._per_sample, axis=1)
@@ -244,19 +248,19 @@ class StateObjective(Objective):
         self.flops = circuit.gradient_flops(count_columns(circuit, task.factors))
 
     def loss(self, point: Point) -> float:
-        errors = self._meter.outputs(point) - self._task.labels
-        return float(np.mean(errors**2 @ self._task.weights))
+        return self._task.penalty(
+            self._meter.outputs(point), self._task.labels, self._task.weights
+        )[0]
 
     def gradient(self, point: Point, rows: Index | None = None) -> Gradient:
         task, scale, shift = self._task, point.scale[:, None], point.shift[:, None]
-        share = (1 if rows is None else len(task) / len(rows)) / len(scale)
+        share = 1 if rows is None else len(task) / len(rows)
         loss, output = 0.0, np.zeros((2, len(scale)))
         environments = np.zeros((len(self.circuit.layout.pairs), 4, 4), complex)
         for chosen, bare in self._meter.chunks(point.gates, rows):
-            errors = scale * bare + shift - task.labels[:, chosen]
-            weighted = share * task.weights[chosen] * errors
-            loss += float(np.vdot(weighted, errors))
-            slopes = 2 * scale * weighted
+            labels, weights = task.labels[:, chosen], share * task.weights[chosen]
+            part, slopes = task.penalty(scale * bare + shift, labels, weights)
+            loss, slopes = loss + part, scale * slopes
             output += np.vecdot(slopes, bare), slopes.sum(axis=1)
             environments += self._meter.backward(slopes)
         learned = output if self.circuit.learns_scale else None
@@ -269,7 +273,7 @@ def count_columns(circuit: Circuit, factors: Complex) -> int:
 
 def span_flops(circuit: Circuit, dimension: int) -> float:
     products = 16.0 * len(circuit.strings[0]) * 2**circuit.layout.width * dimension**2
-    return circuit.gradient_flops(dimension) + products
+    return float(circuit.gradient_flops(dimension) + products)
 
 
 def prefers_span(circuit: Circuit, factors: Complex, dimension: int) -> bool:

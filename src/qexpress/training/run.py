@@ -56,9 +56,11 @@ class Optimizer(Protocol):
 
 @dataclass(frozen=True)
 class Rules:
-    """Attributes:
-    goal: The run has converged at this loss.
-    min_gain: It has stalled when `patience` iterations close less than this fraction of the gap.
+    """When a run ends.
+
+    Attributes:
+        goal: The run has converged at this loss.
+        min_gain: It has stalled when `patience` iterations close less than this share of the gap.
     """
 
     max_iter: int

@@ -108,3 +108,25 @@ def outcome_probabilities(network, state):
 
 def outputs(network, states):
     return np.array([network.outcome_values @ outcome_probabilities(network, s) for s in states])
+
+
+def random_operator(dimension, rng, norm=1.0):
+    """A Hermitian matrix with no symmetry."""
+    matrix = rng.normal(size=(dimension, 2 * dimension)).view(complex)
+    matrix += matrix.conj().T
+    return norm * matrix / np.linalg.norm(matrix, 2)
+
+
+def replicated(states, replicas, ancillas=0):
+    """(N, D, D) density matrices on all wires."""
+    rhos = states if states.ndim == 3 else states[:, :, None] * states[:, None].conj()
+    zeros = [np.diag([1, 0])] * ancillas
+    return np.array([reduce(np.kron, zeros + [rho] * replicas) for rho in rhos])
+
+
+def unitary_outputs(unitary, states, replicas, ancillas, wire=None):
+    """<X> on a wire, by default the middle one, after a dense unitary."""
+    n_wires = len(unitary).bit_length() - 1
+    measured = on_wires(X, [n_wires // 2 if wire is None else wire], n_wires)
+    observable = unitary.conj().T @ measured @ unitary
+    return np.einsum("ab,nba->n", observable, replicated(states, replicas, ancillas)).real

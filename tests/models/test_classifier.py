@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+import twin
+from sklearn.model_selection import cross_val_score
+
+import qexpress as qx
+
+
+def sectors(n_states, n_classes, seed):
+    """Two-qubit states, each near one basis state, and which one that is."""
+    index = np.arange(n_states) % n_classes
+    states = np.eye(4)[index] + 0.5 * qx.states.haar(2, n_states, seed=seed)
+    return states / np.linalg.norm(states, axis=1, keepdims=True), index
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        np.array(["up", "down"]),
+        np.array([True, False]),
+        np.array([7, -1, 3]),
+        np.array(["a", "b", "c", "d"], object),
+    ],
+    ids=str,
+)
+def test_labels_of_any_type(tmp_path, names):
+    (states, index), (fresh, truth) = (sectors(120, len(names), seed) for seed in (0, 1))
+    model = qx.QNNClassifier(replicas=1, random_state=0).fit(states, names[index])
+    assert model.score(fresh, names[truth]) == 1
+    probabilities = model.predict_proba(fresh)
+    np.testing.assert_allclose(probabilities, twin.outputs(model.network_, fresh), atol=1e-12)
+    assert np.mean(model.predict(fresh, shots=1000, seed=0) == names[truth]) == 1
+    one_hot = model.classes_ == names[index, None]
+    assert model.loss_ == pytest.approx(np.mean((model.predict_proba(states) - one_hot) ** 2))
+    model.save(tmp_path / "model")
+    loaded = qx.load(tmp_path / "model")
+    assert loaded.predict(fresh).tolist() == names[truth].tolist()
+    assert loaded.classes_.dtype == model.classes_.dtype
+
+
+def test_a_curved_boundary_gets_more_replicas():
+    states = qx.states.haar(1, 400, seed=0)
+    labels = qx.targets.Observable("Z")(states) ** 2 > 0.25
+    assert qx.QNNClassifier(random_state=0).fit(states, labels).replicas_ >= 2
+    assert (
+        cross_val_score(qx.QNNClassifier(replicas=2, random_state=0), states, labels, cv=2).min()
+        > 0.97
+    )
+
+
+@pytest.mark.parametrize("layout", ["brickwall", "convolutional"])
+def test_phases_of_matter(layout):
+    data = qx.states.cluster_ising_data(6, 300, margin=0.1, seed=0)
+    model = qx.QNNClassifier(layout=layout, ancillas=0, random_state=0).fit(
+        data.states[:200], data.labels[:200]
+    )
+    assert model.score(data.states[200:], data.labels[200:]) >= 0.95
+
+
+def test_refusals():
+    states, index = sectors(10, 2, 0)
+    with pytest.raises(qx.InputError, match="different classes; received 1"):
+        qx.QNNClassifier().fit(states, ["same"] * 10)
+    with pytest.raises(qx.InputError, match="output must be 'auto' or 'bare'"):
+        qx.QNNClassifier(output="affine").fit(states, index)
