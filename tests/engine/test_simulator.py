@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import twin
@@ -59,6 +61,16 @@ def test_threads_change_only_rounding(rng, n_wires):
             np.testing.assert_allclose(engine.state(), contract(layout, gates, block), atol=1e-13)
             results.append(engine.backward(costate))
     np.testing.assert_allclose(*results, atol=1e-12)
+
+
+def test_overlapping_callers_give_blas_its_threads_back():
+    with threadpool_limits(2), ThreadPoolExecutor(1) as other:
+        before, first, second = threadpool_info(), own_threads(), own_threads()
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        other.submit(second.__exit__, None, None, None).result()
+        assert threadpool_info() == before
 
 
 def test_blas_gets_its_threads_back():

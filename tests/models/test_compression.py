@@ -15,7 +15,7 @@ def compressed(model, until, *arguments, **options):
         if int(progress.label.split()[0]) <= until:
             raise KeyboardInterrupt
 
-    small = qx.compress(model, *arguments, **options, time_limit=120, seed=0, progress=watch)
+    small = qx.compress(model, *arguments, **options, time_limit=60, seed=0, progress=watch)
     assert small.n_cnots_ <= until
     return small
 
@@ -46,7 +46,7 @@ def test_a_coupling_graph_is_obeyed(rng):
     )
     assert set(cnot_pairs(small)) <= {(0, 2), (1, 2)}
     np.testing.assert_allclose(small.predict(fresh), target(fresh), atol=1e-8)
-    assert_exports_agree(small.network_)
+    assert_exports_agree(small.network_, fresh[0])
 
 
 def test_the_search_ends_by_itself_when_nothing_is_left():
@@ -68,7 +68,7 @@ def test_a_classifier_keeps_its_probabilities_beyond_the_training_states():
     model.fit(states, abs(states[:, :3]).argmax(axis=1))
     small = compressed(model, model.n_cnots_ // 2)
     np.testing.assert_allclose(small.predict_proba(fresh), model.predict_proba(fresh), atol=1e-9)
-    assert_exports_agree(small.network_)
+    assert_exports_agree(small.network_, fresh[0])
 
 
 def test_a_loose_tolerance_buys_cnots_and_is_kept():

@@ -19,9 +19,11 @@ THIRD = targets.RenyiMoment(2, 3, [0])
 ADAM = {"replicas": 2, "ancillas": 1, "depth": 12, "output": "bare", "optimizer": "adam", "tol": 0}
 
 
-def fitted(target, n_states=400, generator=qx.states.haar, **options):
+def fitted(target, n_states=400, kind="haar", **options):
     """A model, and its loss on fresh states."""
-    states, fresh = (generator(target.n_qubits, n_states, seed=seed) for seed in (0, 1))
+    states, fresh = (
+        getattr(qx.states, kind)(target.n_qubits, n_states, seed=seed) for seed in (0, 1)
+    )
     model = qx.QNNRegressor(random_state=0, **options).fit(states, target(states))
     return model, np.mean((model.predict(fresh) - target(fresh)) ** 2)
 
@@ -37,8 +39,8 @@ def fitted(target, n_states=400, generator=qx.states.haar, **options):
         (targets.Observable("ZX"), {}, "S", 1),
         (targets.Observable("Y"), {}, "S", 1),
         (targets.StabilizerPurity(1), {}, "R4", 1),
-        (targets.Purity(1), {"generator": qx.states.mixed}, "D+A", 1),
-        (targets.Purity(2), {"generator": qx.states.mixed}, "D+A", 1),
+        (targets.Purity(1), {"kind": "mixed"}, "D+A", 1),
+        (targets.Purity(2), {"kind": "mixed"}, "D+A", 1),
     ],
     ids=str,
 )
@@ -116,7 +118,6 @@ def test_a_shallow_circuit_says_that_it_stalled(purity):
     assert "add depth" in explanation.advice
 
 
-@pytest.mark.filterwarnings("ignore:Training ran out")
 @pytest.mark.parametrize(("optimizer", "limit"), [("adam", 1e-5), ("lbfgs", 1e-20), ("lm", 1e-20)])
 @pytest.mark.parametrize("layout", ["brickwall", "ring", "all-to-all", [(0, 2), (2, 1)]], ids=str)
 def test_every_optimizer_on_every_layout(rng, optimizer, limit, layout):
@@ -144,7 +145,8 @@ def test_the_wire_budget_is_obeyed():
 
 
 def test_a_local_observable_is_learned_where_floors_cost_too_much():
-    model, loss = fitted(targets.Observable({"IIIZXIII": 3.0}), n_states=150)
+    with pytest.warns(qx.QexpressWarning, match="outside the span"):
+        model, loss = fitted(targets.Observable({"IIIZXIII": 3.0}), n_states=150)
     assert model.architecture_ == "S"
     assert loss < 1e-12
 

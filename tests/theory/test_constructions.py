@@ -45,7 +45,7 @@ def test_any_complement(rng, dimension):
 
 
 def test_what_cannot_be_dilated(rng):
-    with pytest.raises(qx.InputError, match="norm of at most 1; received 1.5"):
+    with pytest.raises(qx.InputError, match=r"norm of at most 1; received 1\.5"):
         qx.dilate(twin.random_operator(3, rng, 1.5))
     with pytest.raises(qx.InputError, match="Add an ancilla"):
         qx.dilate(twin.random_operator(3, rng, 0.5), 4)

@@ -121,13 +121,13 @@ def test_no_circuit_gets_below_a_haar_floor(seed):
 
 
 @pytest.mark.parametrize("from_data", [False, True])
-def test_a_tampered_certificate_is_rejected(purity, from_data):
+def test_a_tampered_certificate_is_rejected(rng, purity, from_data):
     source = purity[1:] if from_data else purity[:1]
     floor = floor_of("D", *source)
     certificate, (frobenius, trace) = floor.certificate, floor.certificate.curvature
     assert qx.verify(floor, *source)
     for change in (
-        {"point": 0.5 * certificate.point},
+        {"point": certificate.point + twin.random_operator(10, rng, 0.1)},
         {"point": None},
         {"curvature": Curvature(1.1 * frobenius, trace)},
         {"curvature": Curvature(frobenius, 2 * trace)},

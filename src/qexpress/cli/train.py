@@ -11,7 +11,7 @@ from qexpress.cli.console import progress_bar, say, show
 from qexpress.cli.options import Classify, Data, Json, Plot, Reading, Seed, Training, number_or_name
 from qexpress.report.figures import check_figure_path
 from qexpress.report.tables import fields_text, text_table
-from qexpress.support.atomic import check_writable, discard
+from qexpress.support.atomic import check_writable, discard_partials
 
 INTERRUPTED = 130
 
@@ -56,6 +56,8 @@ def fit(
             states, labels, validation=held, checkpoint=checkpoint, resume=resume, progress=progress
         )
         model.save(out)
+    for path in (out, checkpoint):
+        discard_partials(path)
     if plot is not None:
         model.plot(plot)
     summary, explanation = model.summary(), model.explain()
@@ -65,7 +67,7 @@ def fit(
         as_json,
     )
     if model.stop_reason_ not in ("interrupted", "time_limit"):
-        discard(checkpoint)
+        checkpoint.unlink(missing_ok=True)
         return
     say(f"Wrote the best model so far to {out}. To go on, add --resume.")
     if model.stop_reason_ == "interrupted":

@@ -19,12 +19,11 @@ N_STATES = 4000
 
 @dataclass(frozen=True)
 class Curve:
-    """The paper gives no depth, rate or length; these reach the floor."""
+    """The paper gives no depth, rate or length. These reach the floor, and keep Adam steady."""
 
     replicas: int
     ancillas: int
     depth: int
-    learning_rate: float = 0.02
 
 
 @dataclass(frozen=True)
@@ -32,19 +31,26 @@ class Panel:
     title: str
     target: targets.Target
     epochs: int
+    learning_rate: float
     curves: tuple[Curve, ...]
 
 
 def _panels(rng: np.random.Generator) -> dict[str, Panel]:
-    up_to_two = Curve(1, 0, 4), Curve(1, 1, 12), Curve(2, 0, 20), Curve(2, 1, 36)
-    up_to_three = *up_to_two[2:], Curve(3, 0, 96, 0.01), Curve(3, 1, 120, 0.01)
+    up_to_two = Curve(1, 0, 4), Curve(1, 1, 12), Curve(2, 0, 20), Curve(2, 1, 48)
+    up_to_three = *up_to_two[2:], Curve(3, 0, 100), Curve(3, 1, 170)
     return {
         "a": Panel(
-            "magnetization", targets.Magnetization(3), 2000, (Curve(1, 0, 12), Curve(1, 1, 16))
+            "magnetization",
+            targets.Magnetization(3),
+            1000,
+            0.002,
+            (Curve(1, 0, 12), Curve(1, 1, 16)),
         ),
-        "b": Panel("Loschmidt echo", targets.LoschmidtEcho.random(2, seed=rng), 4000, up_to_two),
-        "c": Panel(r"Tr $\rho_A^2$", targets.RenyiMoment(2, 2, [0]), 4000, up_to_two),
-        "d": Panel(r"Tr $\rho_A^3$", targets.RenyiMoment(2, 3, [0]), 4000, up_to_three),
+        "b": Panel(
+            "Loschmidt echo", targets.LoschmidtEcho.random(2, seed=rng), 1500, 0.003, up_to_two
+        ),
+        "c": Panel(r"Tr $\rho_A^2$", targets.RenyiMoment(2, 2, [0]), 1500, 0.003, up_to_two),
+        "d": Panel(r"Tr $\rho_A^3$", targets.RenyiMoment(2, 3, [0]), 2500, 0.004, up_to_three),
     }
 
 
@@ -65,7 +71,12 @@ def reproduce(
         curves = drawings[f"({letter}) {panel.title}"] = {}
         for curve in panel.curves:
             model = QNNRegressor(
-                **vars(curve), output="bare", max_iter=panel.epochs, tol=0, random_state=seed
+                **vars(curve),
+                output="bare",
+                max_iter=panel.epochs,
+                learning_rate=panel.learning_rate,
+                tol=0,
+                random_state=seed,
             )
             model.fit(
                 *training, validation=validation, progress=_prefixed(progress, f"({letter}) ")
@@ -78,6 +89,7 @@ def reproduce(
                     "panel": letter,
                     "architecture": model.architecture_,
                     **vars(curve),
+                    "learning_rate": panel.learning_rate,
                     "epochs": model.n_iter_,
                     "train_loss": model.loss_,
                     "train_floor": train_floor.lower,

@@ -12,7 +12,7 @@ from typing import Any
 
 from qexpress.experiments.sweep_run import GridPoint, Result
 from qexpress.report.tables import csv_text
-from qexpress.support.atomic import PathLike, atomic_write, discard, make_folder, write_text
+from qexpress.support.atomic import PathLike, atomic_write, make_folder, write_text
 from qexpress.support.errors import InputError, warn
 
 TABLE, PLOT = "results.csv", "loss.png"
@@ -24,7 +24,7 @@ class SweepFolder:
         self.plot = self._root / PLOT
         self._check_what_is_replaced()
         make_folder(self._root / self._runs)
-        discard(self.plot)
+        self.plot.unlink(missing_ok=True)
 
     def _check_what_is_replaced(self) -> None:
         table, copies = self._root / TABLE, list(self._root.glob(f"runs/*/{TABLE}"))

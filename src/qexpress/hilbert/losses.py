@@ -72,6 +72,9 @@ class SampleLoss:
         damped = self.form + 1e-10 * np.trace(self.form) / size * np.eye(size)
         pull = to_vector(self.samples.combine(self.labels * self.weights))
         centre = linalg.cho_solve(linalg.cho_factor(damped, overwrite_a=True), pull.T).T
+        if np.abs(centre).max() > 10 * np.abs(self.labels).max():
+            # Nearly dependent states put the minimum far away, where rounding errors are large.
+            centre[:] = 0
         return QuadraticLoss(self, self.form, from_vector(centre, self.dimension))
 
 

@@ -28,15 +28,13 @@ from qexpress.report.curves import plot_history
 from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import Complex, Index, Real
 from qexpress.support.atomic import PathLike
-from qexpress.support.errors import InputError, warn
+from qexpress.support.errors import InputError
 from qexpress.support.threads import own_threads
 from qexpress.targets.base import Target
-from qexpress.theory.heldout import EXACT
 from qexpress.theory.problem import QUICK
 from qexpress.theory.study import DataStudy, Study, TargetStudy
 from qexpress.training.journal import Checkpoint, Journal, Reporter
 from qexpress.training.prediction import mean_values
-from qexpress.training.run import Stop
 
 MAX_KEPT_BYTES = 2**28
 
@@ -135,7 +133,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
         outcome = search(Trainer(study, settings, journal, validation))
         fitted = _fitted(outcome, study, journal.seed, classes)
         self._keep(fitted, _origin_of(source, fitted))
-        _warn_if_short(outcome, study.variance, settings)
+        outcome.warn_if_short(study.variance, settings)
         return self
 
     @property
@@ -289,21 +287,3 @@ def _fitted(outcome: Outcome, study: Study, seed: int, classes: Index | None) ->
         seed=seed,
         classes=classes,
     )
-
-
-def _warn_if_short(outcome: Outcome, variance: float, settings: Settings) -> None:
-    trial, goal = outcome.trial, outcome.goal
-    if trial.stop == Stop.INTERRUPTED:
-        message = f"Training was interrupted. The best model so far has a loss of {trial.loss:.3g}."
-    elif trial.stop == Stop.TIME_LIMIT:
-        message = f"Training reached its time limit, at a loss of {trial.loss:.3g}."
-    elif goal is not None and settings.tol != 0 and trial.loss > 1.02 * goal + EXACT * variance:
-        cause = "ran out of iterations" if trial.stop == Stop.MAX_ITER else "stalled"
-        message = (
-            f"Training {cause} at a loss of {trial.loss:.3g} at depth {trial.shape.depth}, but "
-            f"{trial.shape.circuit.architecture.name} can reach {goal:.3g}. "
-            "Raise depth or max_iter."
-        )
-    else:
-        return
-    warn(message)

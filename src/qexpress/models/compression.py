@@ -18,13 +18,14 @@ from qexpress.export.synthesis import HADAMARD, synthesize
 from qexpress.hilbert.span import Span
 from qexpress.models.base import Model
 from qexpress.support.arguments import check_choice, check_number
-from qexpress.support.arrays import Index, Real, Seed
+from qexpress.support.arrays import Complex, Index, Seed
 from qexpress.support.errors import InputError, TooLargeError
 from qexpress.support.threads import own_threads
 from qexpress.training.cnot_search import Aim, CnotSearch
+from qexpress.training.gates import Point
 from qexpress.training.journal import Reporter
-from qexpress.training.matching import Pattern
-from qexpress.training.objectives import Circuit
+from qexpress.training.matching import Matching, Pattern
+from qexpress.training.objectives import Circuit, OperatorMeter
 
 M = TypeVar("M", bound=Model)
 
@@ -72,9 +73,7 @@ def compress(
     )
     result = copy.copy(model)
     if network.layout.n_wires > 1:
-        table = outcome_table(len(network.layout.readout), network.n_classes)
-        pattern = _pattern_of(network, table, span, allowed)
-        aim = Aim(pattern, table, (allowed / 4) ** 2, Wiring(pairs, move_inputs))
+        aim = _aim(network, span, allowed, Wiring(pairs, move_inputs))
         search = CnotSearch(aim, _as_chain, np.random.default_rng(seed), deadline, progress)
         chain = search.run(_routed(network, pairs))
         shorter = replace(
@@ -148,15 +147,30 @@ def _as_chain(network: Network) -> Chain:
     )
 
 
-def _pattern_of(network: Network, table: Real, span: Span, allowed: float) -> Pattern:
-    """What each of the readout's X strings measures on the span."""
+def _aim(network: Network, span: Span, allowed: float, wiring: Wiring) -> Aim:
+    """To measure the network's own operators on the span, to within `allowed` in norm."""
     if span.dimension > MAX_SPAN:
         raise TooLargeError(
             f"compress keeps the function on a span of at most {MAX_SPAN} dimensions, and this "
             f"one has {span.dimension:,}. Pass inputs='span' (--inputs span) to keep it only on "
             "the span of the training states, or export the model as it is."
         )
+    table = outcome_table(len(network.layout.readout), network.n_classes)
     circuit, basis = Circuit(network.architecture, network.layout, table), span.basis()
+    unscaled = np.ones(len(table)), np.zeros(len(table))
+
+    def measured(circuit: Circuit, gates: Complex) -> Complex:
+        return OperatorMeter(circuit, span, gradients=False).measure(Point(gates, *unscaled))
+
+    def fits(circuit: Circuit, gates: Complex) -> bool:
+        return bool(np.abs(np.linalg.eigvalsh(measured(circuit, gates) - wanted)).max() <= allowed)
+
+    wanted, goal = measured(circuit, network.gates), (allowed / 4) ** 2
     engine = circuit.engine(span.dimension, gradients=False)
     engine.forward(network.gates, circuit.embed(basis))
-    return Pattern.of(engine.operators(), basis, allowed / 100)
+    strings = engine.operators()
+    pattern = Pattern.of(strings, basis, allowed / 2)
+    if len(strings) > 1 and Matching(circuit, pattern).loss(Point(network.gates, *unscaled)) > goal:
+        # Moving one operator's eigenvalue onto its edge has made it incompatible with the others.
+        pattern = Pattern.of(strings, basis, -np.inf)
+    return Aim(pattern, table, goal, fits, wiring)

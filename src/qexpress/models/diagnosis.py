@@ -16,6 +16,7 @@ from qexpress.theory.dimensions import rule_holds
 from qexpress.theory.floors import OUTPUTS, Floor, find_floor
 from qexpress.theory.heldout import EXACT
 from qexpress.theory.problem import QUICK
+from qexpress.theory.reachable import count_pinned
 from qexpress.theory.study import USUAL_REPLICAS, DataStudy, Study, TargetStudy, make_study
 
 
@@ -183,6 +184,8 @@ def _row(study: Study, architecture: Architecture) -> Row:
 def remedy(floor: Floor, n_classes: int) -> str:
     """What lifts a floor's obstruction."""
     affine = f"an affine output (scale {floor.scale:.3g})"
+    if count_pinned(floor.architecture.n_wires, floor.certificate.span.dimension) > 1:
+        affine += " and an ancilla"
     remedies = {
         "degree": "more replicas",
         "spectrum": "an ancilla",

@@ -75,7 +75,8 @@ def explain(
         "noise": noise,
         "architecture": attainable - noise,
         "training": loss - attainable,
-        "gap": gap,
+        # Every fit has some gap, so it is named only when it dwarfs the rest.
+        "gap": gap / 2,
     }
     cure = remedy(floor, study.n_classes)
     advice = {

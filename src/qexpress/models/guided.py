@@ -44,12 +44,14 @@ class GuidedFit:
         self._trainer, self._settings = trainer, trainer.settings
         self._architecture, self._output, self._solution = architecture, output, solution
         self._width = max(architecture.n_wires, 2)
-        slack = max(trainer.tolerance, CLOSE_TO_FLOOR * solution.loss)
-        self.goal = solution.loss + slack
+        slack = trainer.settings.tol or max(trainer.tolerance, CLOSE_TO_FLOOR * solution.loss)
+        self._goal = solution.loss + slack
         # Residuals are in the circuit's units, and their squares sum to more than the excess loss.
-        self._residual_goal = slack / (float(np.max(solution.scale**2)) or np.inf)
+        unit = float(np.max(solution.scale**2)) or np.inf
+        # A run that converges well goes on past the goal, which takes only a step or two.
+        self._residual_goal = max(trainer.tolerance, 1e-9 * slack) / unit
         basis = trainer.study.span(architecture.replicas).basis()
-        near_edge = max(EDGE_TOLERANCE, sqrt(self._residual_goal))
+        near_edge = max(EDGE_TOLERANCE, sqrt(slack / unit))
         self._pattern = Pattern.of(self._string_operators(), basis, near_edge)
 
     def run(self) -> Trial:
@@ -59,10 +61,10 @@ class GuidedFit:
         trials: list[Trial] = []
         for shape, kind in self._attempts(lambda: trials[-1]):
             trials.append(self._match(shape, kind))
-            if trials[-1].stop == Stop.CONVERGED or trials[-1].loss <= self.goal:
+            if trials[-1].stop == Stop.CONVERGED or trials[-1].loss <= self._goal:
                 break
         best = min(trials, key=lambda trial: trial.loss)
-        if best.loss <= self.goal:
+        if best.loss <= self._goal:
             return replace(best, stop=Stop.CONVERGED) if self._settings.tol != 0 else best
         # Short of the operators, the nearest circuit to them is not the one with the least loss.
         shape = self._shape(best.shape.depth, learns_scale=self._output == "affine")
@@ -172,5 +174,5 @@ class GuidedFit:
                 return start
         optimizer = trainer.descent(len(trainer.task or [None]), max_iter)
         return trainer.attempt(
-            shape, start, optimizer, objective, trainer.rules(max_iter, self.goal, 0.005)
+            shape, start, optimizer, objective, trainer.rules(max_iter, self._goal, 0.005)
         )

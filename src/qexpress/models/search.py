@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from qexpress.circuits.architecture import Architecture
 from qexpress.models.candidates import Choice, best_choice, examine, is_redundant, list_candidates
 from qexpress.models.guided import GuidedFit
+from qexpress.models.settings import Settings
 from qexpress.models.trainer import Trainer, Trial
 from qexpress.models.unguided import TrainedChoice, UnguidedFit
-from qexpress.support.errors import InputError
+from qexpress.support.errors import InputError, warn
+from qexpress.theory.heldout import EXACT
 from qexpress.theory.study import USUAL_REPLICAS, DataStudy
 from qexpress.training.journal import TimeIsUp
 from qexpress.training.objectives import count_columns, require_room
@@ -24,13 +26,29 @@ class Outcome:
     """The result of a search.
 
     Attributes:
-        goal: The loss that the fit aimed at, if a floor gave one.
+        floor: The loss that the fit aimed at, if it was known.
         held_out: The chosen circuit's error on held-out samples, before it was trained on them too.
     """
 
     trial: Trial
-    goal: float | None = None
+    floor: float | None = None
     held_out: float | None = None
+
+    def warn_if_short(self, variance: float, settings: Settings) -> None:
+        trial, floor = self.trial, self.floor
+        # Adam is not expected to reach rounding error.
+        slack = (settings.tol or 0.0) + variance * (1e-3 if trial.optimizer == "adam" else EXACT)
+        if trial.stop == Stop.INTERRUPTED:
+            warn(f"Training was interrupted. The best model so far has a loss of {trial.loss:.3g}.")
+        elif trial.stop == Stop.TIME_LIMIT:
+            warn(f"Training reached its time limit, at a loss of {trial.loss:.3g}.")
+        elif floor is not None and settings.tol != 0 and trial.loss > 1.02 * floor + slack:
+            cause = "ran out of iterations" if trial.stop == Stop.MAX_ITER else "stalled"
+            warn(
+                f"Training {cause} at a loss of {trial.loss:.3g} at depth {trial.shape.depth}, "
+                f"but {trial.shape.circuit.architecture.name} can reach "
+                f"{floor if floor > EXACT * variance else 0:.3g}. Raise depth or max_iter."
+            )
 
 
 def search(trainer: Trainer) -> Outcome:
@@ -52,7 +70,7 @@ def _guided(trainer: Trainer, architecture: Architecture, output: str | None) ->
     output = output or trainer.study.choose_output(architecture)
     solution = trainer.study.landscape(architecture.replicas).estimate(architecture.n_wires, output)
     fit = GuidedFit(trainer, architecture, output, solution)
-    return Outcome(fit.run(), fit.goal)
+    return Outcome(fit.run(), solution.loss)
 
 
 def _fit_target(trainer: Trainer, candidates: list[Architecture]) -> Outcome:
@@ -75,9 +93,20 @@ class _SampleSearch:
 
     def run(self, candidates: list[Architecture]) -> Outcome:
         outcome = self._least_squares(candidates)
-        if self._task.n_classes and self._settings.optimizer in (None, "lbfgs"):
-            return Outcome(self._unguided.sharpen(outcome.trial), held_out=outcome.held_out)
-        return outcome
+        if not self._task.n_classes or self._settings.optimizer not in (None, "lbfgs"):
+            return outcome
+        trial, shortfall = self._unguided.sharpen(outcome.trial)
+        # Pinned eigenvalues can suit the squared error, and yet forbid the right boundary.
+        architecture = trial.shape.circuit.architecture
+        wider = [
+            c
+            for c in candidates
+            if c.replicas == architecture.replicas and c.ancillas > architecture.ancillas
+        ]
+        if wider and shortfall > 0.1 and not is_redundant(self._study, wider[0], candidates):
+            other, other_shortfall = self._unguided.sharpen(self._least_squares(wider[:1]).trial)
+            trial = other if other_shortfall < 0.8 * shortfall else trial
+        return Outcome(trial, held_out=outcome.held_out)
 
     def _least_squares(self, candidates: list[Architecture]) -> Outcome:
         first, depth = candidates[0], self._settings.depth

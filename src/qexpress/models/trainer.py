@@ -142,7 +142,8 @@ class Trainer:
         try:
             self._journal.advance(run, optimizer, objective, rules, record, label)
         except (KeyboardInterrupt, TimeIsUp):
-            trial(*run.best, Stop.INTERRUPTED)
+            if run.records:
+                trial(*run.best, Stop.INTERRUPTED)
             raise
         assert run.stop is not None
         return trial(run.records[-1][0] if run.records else record(run)[0], run.point, run.stop)

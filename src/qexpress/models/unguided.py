@@ -63,19 +63,18 @@ class UnguidedFit:
         """Go on with the held-out samples too."""
         return self._descend(trial.shape, trial, self._task, share=0.25)
 
-    def sharpen(self, trial: Trial) -> Trial:
-        """Move a classifier's boundaries, if a sample is on the wrong side of one or near it."""
-        circuit, sharp = trial.shape.circuit, self._task.with_penalty(with_margin)
-        objective = make_objective(circuit, sharp)
+    def sharpen(self, trial: Trial) -> tuple[Trial, float]:
+        """Move a classifier's boundaries. Also return what missed margins still cost."""
+        circuit = trial.shape.circuit
+        objective = make_objective(circuit, self._task.with_penalty(with_margin))
         max_iter = self._usual_iterations(objective)
         if self._settings.max_iter:
             max_iter = self._settings.max_iter - len(trial.records)
-        if max_iter <= 0 or objective.loss(trial.point) <= trial.loss * (1 + 1e-6):
-            return trial
-        rules = self._trainer.rules(max_iter, self._trainer.tolerance, 0.01)
-        return self._trainer.attempt(
-            trial.shape, trial, Lbfgs(), objective, rules, make_objective(circuit, self._task)
-        )
+        if max_iter > 0 and objective.loss(trial.point) > trial.loss * (1 + 1e-6):
+            rules = self._trainer.rules(max_iter, self._trainer.tolerance, 0.01)
+            squared = make_objective(circuit, self._task)
+            trial = self._trainer.attempt(trial.shape, trial, Lbfgs(), objective, rules, squared)
+        return trial, objective.loss(trial.point) - trial.loss
 
     def _usual_iterations(self, objective: Objective) -> int:
         if self._settings.optimizer == "adam":

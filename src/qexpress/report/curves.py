@@ -44,7 +44,7 @@ def plot_panels(panels: Mapping[str, Mapping[str, tuple[Any, float]]], path: Pat
             axes.set(yscale="log", xlabel="epoch", ylabel="loss", title=title)
             for name, (history, floor) in curves.items():
                 draw_history(axes, history, name, f"C{names.index(name)}", floor)
-            axes.legend(loc="lower left", ncols=2)
+            axes.legend(loc="center right", ncols=2)
         grid[0].figure.suptitle(
             "Training solid, validation dashed, the training set's proved floor dotted", size=11
         )

@@ -58,8 +58,8 @@ def write_text(path: PathLike, text: str) -> None:
         stream.write(text.encode())
 
 
-def discard(path: PathLike) -> None:
-    """Delete a file, and the unfinished copies that a killed writer left beside it."""
+def discard_partials(path: PathLike) -> None:
+    """Delete the unfinished copies that a killed writer left beside a file."""
     path = Path(path).resolve()
-    for leftover in [path, *path.parent.glob(f".{glob.escape(path.name)}.*.partial")]:
+    for leftover in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
         leftover.unlink(missing_ok=True)

@@ -9,7 +9,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -31,12 +31,12 @@ class _Holders:
     lock = threading.Lock()
     count = 0
     n_threads = 1
-    limit = ExitStack()
+    allowed: tuple[int, ...] = ()
 
 
 @cache
 def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @cache
@@ -50,9 +50,10 @@ def own_threads() -> Iterator[None]:
     """Take over BLAS's share of the cores. Works as a decorator too."""
     with _Holders.lock:
         if _Holders.count == 0:
-            allowed = (library.num_threads for library in _blas().lib_controllers)
-            _Holders.n_threads = min(allowed, default=os.cpu_count() or 1)
-            _Holders.limit.enter_context(_blas().limit(limits=1))
+            _Holders.allowed = tuple(library.num_threads for library in _blas())
+            _Holders.n_threads = min(_Holders.allowed, default=os.cpu_count() or 1)
+            for library in _blas():
+                library.set_num_threads(1)
         _Holders.count += 1
     try:
         yield
@@ -60,7 +61,8 @@ def own_threads() -> Iterator[None]:
         with _Holders.lock:
             _Holders.count -= 1
             if _Holders.count == 0:
-                _Holders.limit.close()
+                for library, n_threads in zip(_blas(), _Holders.allowed, strict=True):
+                    library.set_num_threads(n_threads)
                 _Holders.n_threads = 1
 
 

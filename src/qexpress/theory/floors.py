@@ -106,13 +106,13 @@ def find_floor(
     return Floor(
         architecture=architecture,
         output=output,
-        lower=lower,
+        lower=float(lower),
         upper=best.loss,
         expressible=True if is_expressible else False if lower > zero else None,
         obstruction=None if is_expressible else _obstruction(study, architecture, output, zero),
         scale=float(np.ptp(np.linalg.eigvalsh(fitted), axis=1).max() / 2),
         domain=study.domain(architecture.replicas),
-        variance=study.variance,
+        variance=float(study.variance),
         tolerance=tol,
         solution=best,
         certificate=certificate,
@@ -156,4 +156,4 @@ def verify(floor: Floor, source: Any, labels: Any = None, *, sample_weight: Any 
     else:
         loss = study.landscape(span.replicas).problem
     bound = proved_bound(floor.certificate, loss, study.table, architecture.n_wires, floor.output)
-    return floor.lower <= max(bound, 0.0) * (1 + 1e-9)
+    return bool(floor.lower <= max(bound, 0.0) * (1 + 1e-9))

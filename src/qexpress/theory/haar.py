@@ -5,7 +5,7 @@ For A on m symmetric replicas and C on p, with A_j the partial trace of A down t
     E[<A><C>] = m! p! sum_j C(m, j) C(p, j) Tr(A_j C_j) / (d (d + 1) ... (d + m + p - 1)).
 """
 
-from math import comb, factorial, perm
+from math import comb, factorial, fsum, perm
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,7 @@ class HaarMoments:
         self.dimension, self.degree = 2**target.n_qubits, target.degree
         self._chain = _reductions(operator.reshape((-1, 1)).tocsc(), self.dimension, self.degree)
         self.mean = float(self.reduction(0)[0].real) / operator.shape[0]
-        self.mean_square = sum(
+        self.mean_square = fsum(
             _weight(self.dimension, self.degree, self.degree, j) * norm(term) ** 2
             for j, term in enumerate(self._chain)
         )

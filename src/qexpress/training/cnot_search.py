@@ -47,12 +47,14 @@ class Aim:
     """What a chain must measure, and how it may be wired.
 
     Attributes:
-        goal: A circuit fits when its squared residuals sum to at most this.
+        goal: A refit stops when its squared residuals sum to this.
+        fits: The test that decides whether a circuit with these gates is close enough.
     """
 
     pattern: Pattern
     table: Real
     goal: float
+    fits: Callable[[Circuit, Complex], bool]
     wiring: Wiring
 
 
@@ -129,7 +131,7 @@ class CnotSearch:
         gates, loss = yield from self._fit(
             circuit, random_gates(layout, SPREAD, rng), free_directions(layout)
         )
-        if loss > self._aim.goal:
+        if loss > 0:
             return None
         return self._as_chain(Network(architecture, layout, gates, _UNSCALED, _UNSCALED))
 
@@ -160,7 +162,7 @@ class CnotSearch:
         rng, most = self._rng, len(chain)
         chain, loss = yield from self._refit(chain)
         lowest, idle = loss, 0
-        while loss > self._aim.goal:
+        while loss > 0:
             if idle >= patience:
                 return None
             if parent is not None and rng.random() < max(0.3, 1 - idle / (1 + patience / 4)):
@@ -181,6 +183,7 @@ class CnotSearch:
         return chain.with_gates(gates), loss
 
     def _fit(self, circuit: Circuit, gates: Complex, free: Index) -> Work[tuple[Complex, float]]:
+        """The refitted gates and their loss, which is zero exactly if they fit."""
         objective, run = (
             Matching(circuit, self._aim.pattern, free),
             Run(Point(gates, _UNSCALED, _UNSCALED)),
@@ -195,7 +198,9 @@ class CnotSearch:
         self._tick(run)
         flops = step_flops(int(free.sum()), objective.n_residuals, circuit.layout.width)
         yield (1 + len(run.losses)) * (flops + STEP_OVERHEAD)
-        return run.point.gates, run.loss
+        is_near = run.loss <= 16 * objective.n_residuals * self._aim.goal
+        fits = is_near and self._aim.fits(circuit, run.point.gates)
+        return run.point.gates, 0.0 if fits else max(run.loss, self._aim.goal)
 
     def _tick(self, run: Run) -> None:
         now = time.monotonic()

@@ -21,6 +21,7 @@ from qexpress.training.gates import N_ANGLES, Point
 from qexpress.training.objectives import Circuit, Gradient, Objective
 
 EDGE_TOLERANCE = 1e-12
+_BELOW_ONE = np.nextafter(1, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,8 @@ class Pattern:
     def of(cls, operators: Complex, basis: Complex, tolerance: float = EDGE_TOLERANCE) -> "Pattern":
         """From (K, d0, d0) operators in a (d**m, d0) basis. Values near an edge move onto it."""
         values, vectors = np.linalg.eigh(operators)
-        values = np.where(np.abs(values) >= 1 - tolerance, np.sign(values), values)
+        is_edge = np.abs(values) >= 1 - min(tolerance, 0.5)
+        values = np.where(is_edge, np.sign(values), values.clip(-_BELOW_ONE, _BELOW_ONE))
         eigenspaces, size = [], basis.shape[1]
         for string, row in enumerate(values):
             cuts: list[int] = [0, int(np.sum(row == -1)), int(np.sum(row < 1)), size]
