@@ -42,7 +42,7 @@ def ours(case: Case) -> dict:
         assert estimator(**shape, **options, max_iter=epochs).fit(states, labels).n_iter_ == epochs
 
     first_call = timed(fit, 1)[0]
-    epochs = int(np.clip(30 / timed(fit, 10)[0], 60, 10_000))
+    epochs = int(np.clip(40 / timed(fit, 10)[0], 60, 10_000))
     seconds = fastest(lambda: fit(epochs)) / epochs
     return {
         "seconds": seconds,

@@ -156,7 +156,7 @@ def larger() -> None:
 
 
 def phases() -> None:
-    """Three phases of cluster-Ising ground states, beside a support vector machine on fidelities."""
+    """Three phases of cluster-Ising ground states, beside a fidelity-kernel SVM."""
     heading(
         "Qubits",
         "Layout",

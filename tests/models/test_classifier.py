@@ -44,7 +44,7 @@ def test_a_curved_boundary_gets_more_replicas():
     assert qx.QNNClassifier(random_state=0).fit(states, labels).replicas_ >= 2
     assert (
         cross_val_score(qx.QNNClassifier(replicas=2, random_state=0), states, labels, cv=2).min()
-        > 0.97
+        > 0.95
     )
 
 

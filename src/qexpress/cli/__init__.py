@@ -3,6 +3,8 @@
 Commands reach the library through `qexpress`'s lazy names, so that `--help` loads none of it.
 """
 
+import atexit
+import gc
 import sys
 import warnings
 
@@ -34,6 +36,9 @@ for command in (
 
 def main() -> None:
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+    # Start-up is mostly imports, whose objects the collector would scan again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except QexpressError as error:

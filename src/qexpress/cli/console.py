@@ -32,7 +32,9 @@ def progress_bar() -> Iterator[Callable[[Any], None] | None]:
         progress.TextColumn("{task.fields[loss]}"),
         progress.TimeElapsedColumn(),
     )
-    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+    with progress.Progress(
+        *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
         task = bar.add_task("Working", total=None, loss="")
         yield lambda now: bar.update(
             task,

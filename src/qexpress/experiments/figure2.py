@@ -47,10 +47,10 @@ def _panels(rng: np.random.Generator) -> dict[str, Panel]:
             (Curve(1, 0, 12), Curve(1, 1, 16)),
         ),
         "b": Panel(
-            "Loschmidt echo", targets.LoschmidtEcho.random(2, seed=rng), 1500, 0.003, up_to_two
+            "Loschmidt echo", targets.LoschmidtEcho.random(2, seed=rng), 1000, 0.002, up_to_two
         ),
-        "c": Panel(r"Tr $\rho_A^2$", targets.RenyiMoment(2, 2, [0]), 1500, 0.003, up_to_two),
-        "d": Panel(r"Tr $\rho_A^3$", targets.RenyiMoment(2, 3, [0]), 2500, 0.004, up_to_three),
+        "c": Panel(r"Tr $\rho_A^2$", targets.RenyiMoment(2, 2, [0]), 2000, 0.005, up_to_two),
+        "d": Panel(r"Tr $\rho_A^3$", targets.RenyiMoment(2, 3, [0]), 2200, 0.004, up_to_three),
     }
 
 

@@ -14,8 +14,9 @@ import numpy as np
 from scipy.linalg import hadamard
 
 from qexpress.circuits.architecture import Architecture
-from qexpress.models.trainer import ADAM_EPOCHS, Shape, Start, Trainer, Trial
+from qexpress.models.trainer import ADAM_EPOCHS, ROUNDING, Shape, Start, Trainer, Trial
 from qexpress.support.arrays import Complex
+from qexpress.theory.heldout import EXACT
 from qexpress.theory.landscape import Solution
 from qexpress.training.gates import N_ANGLES, Point, random_gates
 from qexpress.training.lbfgs import Lbfgs
@@ -44,12 +45,13 @@ class GuidedFit:
         self._trainer, self._settings = trainer, trainer.settings
         self._architecture, self._output, self._solution = architecture, output, solution
         self._width = max(architecture.n_wires, 2)
-        slack = trainer.settings.tol or max(trainer.tolerance, CLOSE_TO_FLOOR * solution.loss)
-        self._goal = solution.loss + slack
+        unit, tol = float(np.max(solution.scale**2)), trainer.settings.tol
+        precision = ROUNDING * unit if tol is None else tol
+        slack = tol or max(precision, CLOSE_TO_FLOOR * solution.loss)
+        self._goal, unit = solution.loss + slack, unit or np.inf
         # Residuals are in the circuit's units, and their squares sum to more than the excess loss.
-        unit = float(np.max(solution.scale**2)) or np.inf
         # A run that converges well goes on past the goal, which takes only a step or two.
-        self._residual_goal = max(trainer.tolerance, 1e-9 * slack) / unit
+        self._residual_goal = max(precision, 1e-9 * slack) / unit
         basis = trainer.study.span(architecture.replicas).basis()
         near_edge = max(EDGE_TOLERANCE, sqrt(slack / unit))
         self._pattern = Pattern.of(self._string_operators(), basis, near_edge)
@@ -66,9 +68,24 @@ class GuidedFit:
         best = min(trials, key=lambda trial: trial.loss)
         if best.loss <= self._goal:
             return replace(best, stop=Stop.CONVERGED) if self._settings.tol != 0 else best
-        # Short of the operators, the nearest circuit to them is not the one with the least loss.
-        shape = self._shape(best.shape.depth, learns_scale=self._output == "affine")
-        return self._descend(shape, best, 5000)
+        return self._finish(best)
+
+    def _finish(self, nearest: Trial) -> Trial:
+        """Short of the operators, the nearest circuit to them does not have the least loss."""
+        is_affine, depth = self._output == "affine", nearest.shape.depth
+        trial = self._descend(self._shape(depth, learns_scale=is_affine), nearest, 5000)
+        is_output_free = self._settings.output is None and not self._trainer.study.n_classes
+        if (
+            is_affine
+            or not is_output_free
+            or trial.loss <= 2 * self._goal + EXACT * self._trainer.study.variance
+        ):
+            return trial
+        # The bare output was chosen for a circuit that reaches the floor, and this one does not.
+        scaled = self._descend(
+            self._trainer.shape(self._architecture, depth, "affine", True), trial, 5000
+        )
+        return scaled if scaled.loss < trial.loss / 2 else trial
 
     def _string_operators(self) -> Complex:
         """What each of the readout's X strings must measure."""

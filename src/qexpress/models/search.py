@@ -157,7 +157,8 @@ class _SampleSearch:
     def _add_rivals(self, candidates: list[Architecture], choices: list[Choice]) -> None:
         leader = best_choice(choices).architecture if choices else None
         for candidate in candidates:
-            if any(choice.held_out.is_exact for choice in choices):
+            is_settled = any(choice.held_out.is_exact for choice in choices)
+            if is_settled or (choices and len(self._task) < MIN_SAMPLES_TO_COMPARE):
                 return
             if choices and not self._is_affordable(candidate):
                 continue

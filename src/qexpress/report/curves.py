@@ -44,7 +44,10 @@ def plot_panels(panels: Mapping[str, Mapping[str, tuple[Any, float]]], path: Pat
             axes.set(yscale="log", xlabel="epoch", ylabel="loss", title=title)
             for name, (history, floor) in curves.items():
                 draw_history(axes, history, name, f"C{names.index(name)}", floor)
-            axes.legend(loc="center right", ncols=2)
+        handles = {line.get_label(): line for axes in grid for line in axes.lines}
+        grid[0].figure.legend(
+            [handles[name] for name in names], names, loc="outside lower center", ncols=len(names)
+        )
         grid[0].figure.suptitle(
             "Training solid, validation dashed, the training set's proved floor dotted", size=11
         )

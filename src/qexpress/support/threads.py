@@ -25,18 +25,16 @@ Part = TypeVar("Part")
 MIN_FLOPS_PER_THREAD = 1.2e7
 
 
-class _Holders:
-    """Counts the callers inside `own_threads`: the first limits BLAS, and the last restores it."""
+class _Taken:
+    """Whether a caller has limited BLAS, and how many threads it was allowed before."""
 
     lock = threading.Lock()
-    count = 0
     n_threads = 1
-    allowed: tuple[int, ...] = ()
 
 
 @cache
 def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache
@@ -48,26 +46,22 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
 @contextmanager
 def own_threads() -> Iterator[None]:
     """Take over BLAS's share of the cores. Works as a decorator too."""
-    with _Holders.lock:
-        if _Holders.count == 0:
-            _Holders.allowed = tuple(library.num_threads for library in _blas())
-            _Holders.n_threads = min(_Holders.allowed, default=os.cpu_count() or 1)
-            for library in _blas():
-                library.set_num_threads(1)
-        _Holders.count += 1
-    try:
+    # Only the outermost caller limits BLAS, since only the thread that set a limit can lift it.
+    if not _Taken.lock.acquire(blocking=False):
         yield
+        return
+    try:
+        allowed = (library.num_threads for library in _blas().lib_controllers)
+        _Taken.n_threads = min(allowed, default=os.cpu_count() or 1)
+        with _blas().limit(limits=1):
+            yield
     finally:
-        with _Holders.lock:
-            _Holders.count -= 1
-            if _Holders.count == 0:
-                for library, n_threads in zip(_blas(), _Holders.allowed, strict=True):
-                    library.set_num_threads(n_threads)
-                _Holders.n_threads = 1
+        _Taken.n_threads = 1
+        _Taken.lock.release()
 
 
 def thread_count() -> int:
-    return _Holders.n_threads
+    return _Taken.n_threads
 
 
 def count_parts(n_items: int, flops: float) -> int:

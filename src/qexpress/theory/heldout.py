@@ -3,21 +3,26 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from qexpress.support.arrays import Real
 
 # Relative to the labels' variance, errors below this are all equally exact.
 EXACT = 1e-12
-SIGNIFICANT_STANDARD_ERRORS = 2.5
+CONFIDENCE = 0.993
 MIN_SCALE_FOR_BARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """Each held-out state's weighted squared error, scaled so that their mean is the loss."""
+    """Each held-out state's weighted squared error, scaled so that their mean is the loss.
+
+    An exact expected loss is one value that is not sampled.
+    """
 
     errors: Real
     variance: float
+    is_sampled: bool = True
 
     @classmethod
     def of(cls, outputs: Real, labels: Real, weights: Real, variance: float) -> "HeldOut":
@@ -30,7 +35,10 @@ class HeldOut:
 
     @property
     def standard_error(self) -> float:
-        return _standard_error(self.errors)
+        if not self.is_sampled:
+            return 0.0
+        # One squared error is about as uncertain as it is large.
+        return _standard_error(self.errors) if len(self.errors) > 1 else self.loss
 
     @property
     def is_exact(self) -> bool:
@@ -38,17 +46,21 @@ class HeldOut:
 
     def beats(self, other: "HeldOut") -> bool:
         """Whether this error is lower than the other by more than chance, and by 2% at least."""
-        gain = other.loss - self.loss
+        gain, count = other.loss - self.loss, len(self.errors)
         if gain <= max(EXACT * self.variance, 0.02 * other.loss):
             return False
         # Squared errors are so skewed that on few states even a huge gain can fail the paired test.
-        is_huge = self.loss < other.loss / 20 and len(self.errors) > 2
-        chance = SIGNIFICANT_STANDARD_ERRORS * _standard_error(other.errors - self.errors)
-        return is_huge or gain > chance
+        if self.is_exact or not self.is_sampled or (self.loss < other.loss / 20 and count >= 5):
+            return True
+        if count < 2:
+            return False
+        return bool(
+            gain > stdtrit(count - 1, CONFIDENCE) * _standard_error(other.errors - self.errors)
+        )
 
 
 def _standard_error(values: Real) -> float:
-    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else 0.0
+    return float(values.std(ddof=1) / np.sqrt(len(values)))
 
 
 def choose_output(bare: HeldOut, affine: HeldOut, scale: Real) -> str:

@@ -126,7 +126,9 @@ class TargetStudy(Study):
 
     def held_out(self, replicas: int, n_wires: int, output: str) -> HeldOut:
         return HeldOut(
-            np.array([self.landscape(replicas).best(n_wires, output).loss]), self.variance
+            np.array([self.landscape(replicas).best(n_wires, output).loss]),
+            self.variance,
+            is_sampled=False,
         )
 
     def is_worth_examining(self, replicas: int) -> bool:
