@@ -18,8 +18,9 @@ def _our_loss(case: Case) -> float:
     from qexpress.circuits.architecture import Architecture
     from qexpress.circuits.layout import Layout
     from qexpress.circuits.task import classification_task, regression_task
+    from qexpress.training.circuit import Circuit
     from qexpress.training.gates import Point, gates_from_angles
-    from qexpress.training.objectives import Circuit, make_objective
+    from qexpress.training.objectives import make_objective
 
     data = case.states(), case.labels()
     task = classification_task(*data)[0] if case.n_classes else regression_task(*data)

@@ -18,8 +18,9 @@ from qexpress.circuits.layout import Layout
 from qexpress.circuits.task import Task
 from qexpress.engine.devices import engine_for
 from qexpress.support.errors import TooLargeError, UnavailableError
+from qexpress.training.circuit import Circuit
 from qexpress.training.gates import Point, angle_gradient, gates_from_angles
-from qexpress.training.objectives import Circuit, make_objective
+from qexpress.training.objectives import make_objective
 
 # JAX keeps a state for each gate, 1 GB at 26 wires, so that case is shallow.
 COMPARED = {name: CASES[name] for name in ("W4", "W5", "W6")} | {"26 wires": Case(25, 1, 1, 3, 1)}

@@ -4,9 +4,7 @@ All but Lightning run under `jax.jit`, with the batch vectorised, the data passe
 rather than baked in, and all gates made by one mapped `expm`.
 """
 
-import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
 
 import jax
 import jax.numpy as jnp
@@ -87,8 +85,7 @@ def pennylane_jax(case: Case) -> Gradient:
 def tensorcircuit(case: Case) -> Gradient:
     import tensorcircuit as tc
 
-    with redirect_stdout(sys.stderr):
-        tc.set_backend("jax")
+    tc.set_backend("jax")
     tc.set_dtype("complex128")
 
     def one(gates, row):

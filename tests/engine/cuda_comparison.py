@@ -18,8 +18,9 @@ from qexpress.circuits.task import Task
 from qexpress.engine.cuda_runtime import Geometry
 from qexpress.engine.devices import engine_for
 from qexpress.engine.plan import make_plan
+from qexpress.training.circuit import Circuit
 from qexpress.training.gates import Point, random_gates
-from qexpress.training.objectives import Circuit, SpanObjective, StateObjective, make_objective
+from qexpress.training.objectives import SpanObjective, StateObjective, make_objective
 
 assert_close = partial(assert_allclose, rtol=0, atol=1e-12, strict=True)
 

@@ -66,6 +66,11 @@ def test_the_degree_of_a_function_is_found_or_denied():
         assert note in qx.diagnose(states, labels).notes[0]
 
 
+def test_a_function_is_sampled():
+    assert qx.diagnose(qx.targets.Function(lambda psi: abs(psi[0]) ** 6, 1)).degree == 3
+    assert qx.diagnose(qx.targets.Function(lambda psi: abs(psi[0]), 1)).degree is None
+
+
 def test_architectures_past_the_limit_are_not_examined(tmp_path):
     diagnosis = qx.diagnose(qx.targets.Magnetization(6))
     assert [bool(row.floors) for row in diagnosis.rows] == [True] * 2 + [False] * 4

@@ -14,6 +14,7 @@ from qexpress.circuits.task import classification_task, regression_task
 from qexpress.hilbert.factors import factorise
 from qexpress.hilbert.paulis import GENERATORS
 from qexpress.hilbert.penalties import with_margin
+from qexpress.training.circuit import Circuit
 from qexpress.training.gates import (
     Point,
     angle_gradient,
@@ -22,7 +23,7 @@ from qexpress.training.gates import (
     gates_from_angles,
 )
 from qexpress.training.matching import Matching, Pattern
-from qexpress.training.objectives import Circuit, SpanObjective, StateObjective, make_objective
+from qexpress.training.objectives import SpanObjective, StateObjective, make_objective
 from qexpress.training.prediction import mean_values
 
 

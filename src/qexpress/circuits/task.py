@@ -118,7 +118,10 @@ def classification_task(
     """Check a user's states and classes. Unless they are given, also find the sorted classes."""
     states = as_states(states)
     labels = as_class_labels(labels, len(states))
-    classes = np.unique(labels) if classes is None else classes
+    if classes is None:
+        classes = np.unique(labels)
+    elif len(unknown := labels[~np.isin(labels, classes)]):
+        raise InputError(f"The class {unknown.tolist()[0]!r} is not among the training labels.")
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(
             f"labels must have from 2 to {MAX_CLASSES} different classes; received {len(classes)}. "

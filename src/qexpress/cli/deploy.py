@@ -26,13 +26,14 @@ def predict(
     allow_mixed: Annotated[
         bool, Option("--allow-mixed", help="Take mixed states after training on pure ones.")
     ] = False,
+    device: Annotated[str, Option(help="cpu or cuda, whichever it was trained on.")] = "cpu",
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """A model's outputs on states."""
     if out is not None:
         check_writable(out, model_file, data, *(reading.labels or []))
-    model = qx.load(model_file)
+    model = qx.load(model_file).set_params(device=device)
     n_qubits = reading.n_qubits or model.network_.architecture.n_qubits
     try:
         states = reading.read(data, n_qubits=n_qubits).states

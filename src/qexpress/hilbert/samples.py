@@ -103,7 +103,7 @@ class PureSamples(Samples):
                 images = vectors @ transposes
                 values[:, rows] = np.vecdot(vectors.view(self._real), images.view(self._real))
 
-        run_parts(work, share(len(self), self.flops))
+        run_parts(work, share(len(self), self.flops * len(operators)))
         return values
 
     def combine(self, coefficients: Real) -> Complex:
@@ -116,7 +116,7 @@ class PureSamples(Samples):
                 )
             return total
 
-        total, *others = run_parts(work, share(len(self), self.flops))
+        total, *others = run_parts(work, share(len(self), self.flops * len(coefficients)))
         return sum(others, total)
 
     def features(self) -> Real:

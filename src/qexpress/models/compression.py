@@ -21,11 +21,12 @@ from qexpress.support.arguments import check_choice, check_number
 from qexpress.support.arrays import Complex, Index, Seed
 from qexpress.support.errors import InputError, TooLargeError
 from qexpress.support.threads import own_threads
+from qexpress.training.circuit import Circuit
 from qexpress.training.cnot_search import Aim, CnotSearch
 from qexpress.training.gates import Point
 from qexpress.training.journal import Reporter
 from qexpress.training.matching import Matching, Pattern
-from qexpress.training.objectives import Circuit, OperatorMeter
+from qexpress.training.meters import OperatorMeter
 
 M = TypeVar("M", bound=Model)
 

@@ -10,14 +10,19 @@ from qexpress.circuits.task import classification_task
 from qexpress.inputs.labels import are_classes
 from qexpress.models.candidates import Choice, best_choice, examine
 from qexpress.report.diagnosis import diagnosis_html, diagnosis_text, plot_diagnosis
+from qexpress.states import haar
 from qexpress.support.atomic import PathLike
 from qexpress.support.threads import own_threads
+from qexpress.targets import Target
 from qexpress.theory.dimensions import rule_holds
 from qexpress.theory.floors import OUTPUTS, Floor, find_floor
 from qexpress.theory.heldout import EXACT
 from qexpress.theory.problem import QUICK
 from qexpress.theory.reachable import count_pinned
 from qexpress.theory.study import USUAL_REPLICAS, DataStudy, Study, TargetStudy, make_study
+
+# Enough to determine an operator on four replicas of two qubits, or on two of three.
+FUNCTION_SAMPLES = 2500
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +76,7 @@ class Diagnosis:
         recommended: The name of the architecture to take, such as "D+A". None if none was examined.
         settings: That choice as keyword arguments for an estimator.
         recommendation: The same, in a sentence.
+        degree: That of the labels in the density matrix, or None if no examined one is exact.
         noise: The estimated standard deviation of what no examined architecture explains.
         notes: What limits these verdicts.
     """
@@ -79,6 +85,7 @@ class Diagnosis:
     recommended: str | None
     settings: dict[str, Any]
     recommendation: str
+    degree: int | None
     noise: float | None
     variance: float
     notes: tuple[str, ...]
@@ -110,7 +117,8 @@ def diagnose(
     """The floor of every architecture, what sets it, and a recommendation.
 
     Args:
-        source: A target, which is examined over Haar-random pure states; or states.
+        source: A target, which is examined over Haar-random pure states; or states. A `Function`
+            has no operator, so it is examined on a sample of such states.
         labels: With states: numbers, one column for each output; or classes.
         classify: Whether the labels are classes. By default they are if they are not numbers.
 
@@ -118,6 +126,9 @@ def diagnose(
     >>> qx.diagnose(qx.targets.RenyiMoment(n_qubits=2, order=2, subsystem=[0])).recommended
     'D+A'
     """
+    if isinstance(source, Target) and source.degree is None and labels is None:
+        states = haar(source.n_qubits, FUNCTION_SAMPLES, seed=0)
+        source, labels = states, source(states)
     if labels is not None and are_classes(labels, classify):
         study: Study = DataStudy(classification_task(source, labels, sample_weight)[0], QUICK)
     else:
@@ -134,7 +145,7 @@ def diagnose(
     )
     if not examined:
         sentence = "Every architecture is past the size limit for floors; fit chooses by training."
-        return Diagnosis(rows, None, {}, sentence, None, study.variance, ())
+        return Diagnosis(rows, None, {}, sentence, None, None, study.variance, ())
     by_width = sorted(examined, key=lambda architecture: architecture.n_wires)
     choice = best_choice(examine(study, by_width, "bare" if study.n_classes else None))
     architecture = choice.architecture
@@ -149,6 +160,7 @@ def diagnose(
         recommended=architecture.name,
         settings=settings,
         recommendation=_sentence(study, choice),
+        degree=_degree(study, choice),
         noise=None if noise is None else float(np.sqrt(noise)),
         variance=study.variance,
         notes=_notes(study, choice, noise, max(a.replicas for a in examined)),
@@ -225,16 +237,16 @@ def _plural(count: int, noun: str) -> str:
     return f"{count or 'no'} {noun}{'s' * (count > 1)}"
 
 
+def _degree(study: Study, choice: Choice) -> int | None:
+    counts = range(1, choice.architecture.replicas + 1) if choice.held_out.is_exact else ()
+    return next((m for m in counts if study.unconstrained_error(m).is_exact), None)
+
+
 def _notes(study: Study, choice: Choice, noise: float | None, most: int) -> tuple[str, ...]:
     if not isinstance(study, DataStudy):
         return ("Floors bound the expected loss over Haar-random pure states.",)
     replicas, notes = choice.architecture.replicas, []
-    if choice.held_out.is_exact:
-        degree = next(
-            m
-            for m in range(1, replicas + 1)
-            if study.unconstrained_error(m).is_exact or m == replicas
-        )
+    if degree := _degree(study, choice):
         notes.append(f"The labels are a polynomial of degree {degree} in the density matrix.")
     elif noise is not None and noise > EXACT * study.variance:
         notes.append(

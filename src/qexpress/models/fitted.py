@@ -19,6 +19,7 @@ from qexpress.support.archive import read_archive, write_archive
 from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import Index, Real
 from qexpress.support.atomic import PathLike
+from qexpress.support.errors import InputError
 from qexpress.training.run import Stop
 
 FORMAT_VERSION = 1
@@ -52,12 +53,12 @@ def write_model(
     path: PathLike, parameters: dict[str, Any], fitted: Fitted, explanation: Explanation
 ) -> None:
     network, span, classes = fitted.network, fitted.domain.span, fitted.classes
-    header = {
+    header: dict[str, Any] = {
         "parameters": parameters,
         "architecture": vars(network.architecture),
         "pairs": network.layout.pairs,
         "readout": network.layout.readout,
-        "classes": None if classes is None else classes.tolist(),
+        "classes": None,
         "domain": {"pure": span.symmetric, "real": fitted.domain.is_real},
         "fit": {
             name: getattr(fitted, name)
@@ -73,10 +74,22 @@ def write_model(
         "support": span.support,
         "subspace": span.subspace,
     }
-    if classes is not None and classes.dtype != object:
-        header["classes"], arrays["classes"] = None, classes
+    if classes is not None and classes.dtype == object:
+        header["classes"] = [_plain_class(name) for name in classes]
+    else:
+        arrays["classes"] = classes
     present = {name: array for name, array in arrays.items() if array is not None}
     write_archive(path, "model", FORMAT_VERSION, header, present)
+
+
+def _plain_class(name: Any) -> str | int | float:
+    name = name.item() if isinstance(name, np.generic) else name
+    if not isinstance(name, str | int | float):
+        raise InputError(
+            f"A model file holds classes that are text or numbers; received {name!r}. "
+            "Fit with such labels, for example their str()."
+        )
+    return name
 
 
 def read_model(path: PathLike, names: list[str]) -> tuple[dict[str, Any], Fitted, Explanation]:
@@ -117,7 +130,7 @@ def read_model(path: PathLike, names: list[str]) -> tuple[dict[str, Any], Fitted
         fitted = Fitted(
             network, domain, history=arrays["history"].astype(float), classes=classes, **fit
         )
-        parameters = {name: header["parameters"][name] for name in names}
+        parameters = {name: value for name, value in header["parameters"].items() if name in names}
         return parameters, fitted, Explanation(**header["explanation"])
 
 

@@ -18,6 +18,7 @@ from qexpress.models.trainer import ADAM_EPOCHS, ROUNDING, Shape, Start, Trainer
 from qexpress.support.arrays import Complex
 from qexpress.theory.heldout import EXACT
 from qexpress.theory.landscape import Solution
+from qexpress.training.circuit import require_room
 from qexpress.training.gates import N_ANGLES, Point, random_gates
 from qexpress.training.lbfgs import Lbfgs
 from qexpress.training.levenberg import STEP_OVERHEAD, LevenbergMarquardt, step_flops
@@ -52,9 +53,10 @@ class GuidedFit:
         # Residuals are in the circuit's units, and their squares sum to more than the excess loss.
         # A run that converges well goes on past the goal, which takes only a step or two.
         self._residual_goal = max(precision, 1e-9 * slack) / unit
-        basis = trainer.study.span(architecture.replicas).basis()
+        span = trainer.study.span(architecture.replicas)
+        require_room(architecture, span.dimension, self._settings.device)
         near_edge = max(EDGE_TOLERANCE, sqrt(slack / unit))
-        self._pattern = Pattern.of(self._string_operators(), basis, near_edge)
+        self._pattern = Pattern.of(self._string_operators(), span.basis(), near_edge)
 
     def run(self) -> Trial:
         if self._settings.optimizer == "adam":
@@ -75,11 +77,8 @@ class GuidedFit:
         is_affine, depth = self._output == "affine", nearest.shape.depth
         trial = self._descend(self._shape(depth, learns_scale=is_affine), nearest, 5000)
         is_output_free = self._settings.output is None and not self._trainer.study.n_classes
-        if (
-            is_affine
-            or not is_output_free
-            or trial.loss <= 2 * self._goal + EXACT * self._trainer.study.variance
-        ):
+        is_near_floor = trial.loss <= 2 * self._goal + EXACT * self._trainer.study.variance
+        if is_affine or is_near_floor or not is_output_free:
             return trial
         # The bare output was chosen for a circuit that reaches the floor, and this one does not.
         scaled = self._descend(
@@ -109,9 +108,8 @@ class GuidedFit:
 
     def _generic_depth(self) -> int:
         """The least depth with parameters to spare, or the most that can be afforded."""
-        needed = (
-            SPARE_PARAMETERS * self._pattern.count_conditions(self._width) / NEW_PARAMETERS_PER_GATE
-        )
+        n_conditions = self._pattern.count_conditions(self._width)
+        needed = SPARE_PARAMETERS * n_conditions / NEW_PARAMETERS_PER_GATE
 
         def is_enough(depth: int) -> bool:
             circuit = self._shape(depth).circuit
@@ -123,9 +121,7 @@ class GuidedFit:
             )
 
         enough = next(depth for depth in (2**power for power in count()) if is_enough(depth))
-        return (
-            bisect_left(range(enough), True, lo=enough // 2 + 1, key=is_enough) if enough > 1 else 1
-        )
+        return max(1, bisect_left(range(enough), True, lo=enough // 2 + 1, key=is_enough))
 
     def _attempts(self, latest: Callable[[], Trial]) -> Iterator[tuple[Shape, str]]:
         generic = self._generic_depth()
@@ -151,10 +147,8 @@ class GuidedFit:
     def _step(self, shape: Shape, kind: str) -> tuple[Optimizer, float]:
         """The optimizer for this size, and the cost of one of its steps."""
         circuit, pattern = shape.circuit, self._pattern
-        n_parameters, n_residuals = (
-            N_ANGLES * len(circuit.layout.pairs),
-            pattern.count_residuals(self._width),
-        )
+        n_parameters = N_ANGLES * len(circuit.layout.pairs)
+        n_residuals = pattern.count_residuals(self._width)
         lm_flops = step_flops(n_parameters, n_residuals, self._width) + STEP_OVERHEAD
         name = self._settings.optimizer or ("lm" if lm_flops <= MAX_LM_STEP[kind] else "lbfgs")
         if name == "lm":
@@ -175,10 +169,8 @@ class GuidedFit:
             max_iter, self._residual_goal, 0.15 if kind == "shallow" else 0.05
         )
         start = self._start(shape, SHALLOW_SPREAD if kind == "shallow" else DEEP_SPREAD)
-        objective, true_loss = (
-            Matching(shape.circuit, self._pattern),
-            self._trainer.true_loss(shape.circuit),
-        )
+        objective = Matching(shape.circuit, self._pattern)
+        true_loss = self._trainer.true_loss(shape.circuit)
         return self._trainer.attempt(shape, start, optimizer, objective, rules, true_loss)
 
     def _descend(self, shape: Shape, start: Start | Trial, usual: int) -> Trial:

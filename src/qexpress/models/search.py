@@ -11,8 +11,9 @@ from qexpress.models.unguided import TrainedChoice, UnguidedFit
 from qexpress.support.errors import InputError, warn
 from qexpress.theory.heldout import EXACT
 from qexpress.theory.study import USUAL_REPLICAS, DataStudy
+from qexpress.training.circuit import require_room
 from qexpress.training.journal import TimeIsUp
-from qexpress.training.objectives import count_columns, require_room
+from qexpress.training.meters import count_columns
 from qexpress.training.run import Stop
 
 SMALL_SPAN = 20

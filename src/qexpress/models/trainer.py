@@ -13,16 +13,12 @@ from qexpress.circuits.task import Task
 from qexpress.models.settings import Settings
 from qexpress.theory.study import DataStudy, Study
 from qexpress.training.adam import Adam
+from qexpress.training.circuit import Circuit
 from qexpress.training.gates import Point
 from qexpress.training.journal import Journal, TimeIsUp
 from qexpress.training.lbfgs import Lbfgs
-from qexpress.training.objectives import (
-    Circuit,
-    Objective,
-    SpanObjective,
-    make_objective,
-    prefers_span,
-)
+from qexpress.training.meters import prefers_span
+from qexpress.training.objectives import Objective, SpanObjective, make_objective
 from qexpress.training.run import Optimizer, Rules, Run, Stop
 
 ADAM_RATE = 0.01

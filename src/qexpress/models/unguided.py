@@ -1,6 +1,6 @@
 """Train on the loss itself, where no floor shows the way. Held-out error decides the depth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -121,6 +121,10 @@ class UnguidedFit:
         trainer, settings = self._trainer, self._settings
         objective = make_objective(shape.circuit, task, settings.batch_size)
         max_iter = max(1, int(share * (settings.max_iter or self._usual_iterations(objective))))
+        if isinstance(start, Trial) and settings.max_iter:
+            max_iter = settings.max_iter - len(start.records)
+            if max_iter <= 0:
+                return replace(start, loss=objective.loss(start.point))
         optimizer = trainer.descent(len(task), max_iter)
         trial = trainer.attempt(
             shape, start, optimizer, objective, trainer.rules(max_iter, trainer.tolerance, 0.01)

@@ -21,8 +21,8 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 Part = TypeVar("Part")
 
-# Waking a thread takes about as long as a quarter of this much arithmetic.
-MIN_FLOPS_PER_THREAD = 1.2e7
+# Waking a thread takes about as long as half of this much arithmetic.
+MIN_FLOPS_PER_THREAD = 6e6
 
 
 class _Taken:

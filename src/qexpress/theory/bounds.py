@@ -18,6 +18,8 @@ from qexpress.theory.reachable import Box, Spectra
 
 # Relative to the labels' variance, a loss below this is zero to within rounding.
 NEGLIGIBLE_LOSS = 1e-27
+# And in single precision, a step that gains less than this is rounding error.
+ROUGH_RESOLUTION = 1e-12
 
 
 def project(operators: Complex, spectra: Spectra) -> Complex:
@@ -54,6 +56,7 @@ def descend(problem: Problem, spectra: Spectra, start: Complex, effort: Effort) 
     if problem.value(point) <= negligible:
         return point
     loss = problem.search_loss
+    resolution = 1e-4 * negligible if loss is problem.loss else ROUGH_RESOLUTION * problem.variance
     best_value, gradient = loss(point)
     ahead_gradient, run = gradient, 0
     # Exact for one replica of Haar-random states. The trace is far stiffer than all else.
@@ -65,7 +68,7 @@ def descend(problem: Problem, spectra: Spectra, start: Complex, effort: Effort) 
         assumed = _bend(curvature, step)
         if value <= best_value * (1 + 1e-13):
             best, best_value = trial, min(value, best_value)
-        if assumed <= effort.precision * value + 1e-4 * negligible or value <= negligible:
+        if assumed <= effort.precision * value + resolution or value <= negligible:
             break
         if inner(trial_gradient - ahead_gradient, step) / 2 > assumed * (1 + 1e-6):
             curvature = Curvature(1.5 * curvature.frobenius, 1.1 * curvature.trace)

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 # Relative to the labels' variance: a loss that needs no proof, and a bracket that counts as closed.
 ZERO = 1e-13
-CLOSED = 1e-10
+CLOSED, CLOSED_IF_ROUGH = 1e-10, 2e-5
 ANY_WIDTH = 62
 
 
@@ -153,9 +153,10 @@ class Landscape:
                 points.append(descend(problem, spectra.hull(), points[-1], self._effort))
             bounds = [(bound_at(problem, spectra, point)[0], point) for point in points]
             bound, point = max(bounds, key=lambda pair: pair[0])
-            if best.loss - bound > max(
-                CLOSED * problem.variance, 1e4 * self._effort.precision * bound
-            ):
+            # A rough descent leaves a gap of its own, which no tangent point can close.
+            closed = CLOSED if problem.search_loss is problem.loss else CLOSED_IF_ROUGH
+            gap = best.loss - bound
+            if gap > max(closed * problem.variance, 1e4 * self._effort.precision * bound):
                 bound, point = ascend(problem, spectra, point, best.loss, self._effort)
             candidates.append((bound, Certificate(problem.span, point, problem.curvature)))
         return self._strongest(candidates, best)

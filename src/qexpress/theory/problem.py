@@ -37,7 +37,7 @@ class Effort:
         return self.starts if self.iterations(loss) >= 500 else 1
 
 
-THOROUGH = Effort(flops=1.1e12, precision=1e-22, starts=4)
+THOROUGH = Effort(flops=9e11, precision=1e-22, starts=4)
 QUICK = Effort(flops=8e9, precision=1e-9, starts=2)
 
 

@@ -12,7 +12,7 @@ from qexpress.circuits.task import Task, regression_task
 from qexpress.hilbert.hermitian import adjoint
 from qexpress.hilbert.losses import MAX_FORM_SIZE, SampleLoss
 from qexpress.hilbert.qubits import count_qubits
-from qexpress.hilbert.span import Span
+from qexpress.hilbert.span import MAX_MEASURED_ENTRIES, Span
 from qexpress.hilbert.symmetric import symmetric_dimension
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Real
 from qexpress.support.errors import InputError, TooLargeError
@@ -21,7 +21,7 @@ from qexpress.targets.base import Target
 from qexpress.theory.haar import HaarMoments, HaarProblem
 from qexpress.theory.heldout import HeldOut, choose_output
 from qexpress.theory.landscape import ANY_WIDTH, Landscape
-from qexpress.theory.problem import Effort
+from qexpress.theory.problem import QUICK, Effort
 from qexpress.theory.regression import DataProblem
 
 MAX_SPAN = 1024
@@ -175,7 +175,7 @@ class DataStudy(Study):
         return self.task.split(MAX_SPLIT_SAMPLES)
 
     def problem(self, replicas: int, is_split: bool = False) -> DataProblem:
-        """The loss on all samples, or on the training side of the split."""
+        """The loss on all samples; or on the split's training side, where little precision does."""
         if (replicas, is_split) not in self._problems:
             self._problems[replicas, is_split] = self._problem(replicas, is_split)
         return self._problems[replicas, is_split]
@@ -186,11 +186,17 @@ class DataStudy(Study):
     def _problem(self, replicas: int, is_split: bool) -> DataProblem:
         loss = (self.split[0] if is_split else self.task).loss(self.span(replicas))
         known = None
-        if replicas > 1 and self.fits_limits(replicas - 1):
+        basis_entries = self.span(replicas).dimension << replicas * self.n_qubits
+        if (
+            replicas > 1
+            and basis_entries <= MAX_MEASURED_ENTRIES
+            and self.fits_limits(replicas - 1)
+        ):
             fewer = self.problem(replicas - 1, is_split)
             if fewer.design.is_factorable and fewer.is_exact:
                 known = _add_replica(fewer.least_squares, fewer.span, self.span(replicas))
-        return DataProblem(self.span(replicas), loss, self.variance, self.effort, known)
+        effort = QUICK if is_split else self.effort
+        return DataProblem(self.span(replicas), loss, self.variance, effort, known)
 
     def _landscape(self, replicas: int) -> Landscape:
         return Landscape(self.problem(replicas), self.table, self.effort)
@@ -198,7 +204,7 @@ class DataStudy(Study):
     def held_out(self, replicas: int, n_wires: int, output: str) -> HeldOut:
         key = (replicas, "split")
         if key not in self._landscapes:
-            self._landscapes[key] = Landscape(self.problem(replicas, True), self.table, self.effort)
+            self._landscapes[key] = Landscape(self.problem(replicas, True), self.table, QUICK)
         landscape = self._landscapes[key]
         if n_wires == ANY_WIDTH and output == "affine":
             operators = landscape.problem.estimate

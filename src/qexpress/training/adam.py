@@ -50,7 +50,7 @@ class Adam:
             run.memory = {
                 "angles": np.array([angles, 0 * angles, 0 * angles]),
                 "output": np.zeros((3, 2 * len(run.point.scale))),
-                "epsilon": np.array(EPSILON * np.mean(run.point.scale**2)),
+                "epsilon": np.array(EPSILON * (np.mean(run.point.scale**2) or 1.0)),
             }
         epsilon, state = float(run.memory["epsilon"]), run.memory["angles"]
         angles = state[0].reshape(objective.free.shape)

@@ -20,11 +20,11 @@ from qexpress.circuits.chain import Chain, random_rotations
 from qexpress.circuits.network import Network
 from qexpress.circuits.wiring import Wiring
 from qexpress.support.arrays import Complex, Index, Real
+from qexpress.training.circuit import Circuit
 from qexpress.training.gates import Point, directions, free_directions, random_gates
 from qexpress.training.journal import Progress, Reporter, TimeIsUp
 from qexpress.training.levenberg import STEP_OVERHEAD, LevenbergMarquardt, step_flops
 from qexpress.training.matching import Matching, Pattern
-from qexpress.training.objectives import Circuit
 from qexpress.training.run import Rules, Run, minimise
 
 T = TypeVar("T")

@@ -16,9 +16,11 @@ from qexpress.engine.tangents import tangents
 from qexpress.hilbert.hermitian import from_vector, to_vector
 from qexpress.hilbert.paulis import GENERATORS
 from qexpress.support.arrays import Complex, Index, Real
+from qexpress.support.memory import require_memory
 from qexpress.support.threads import matmul
+from qexpress.training.circuit import Circuit
 from qexpress.training.gates import N_ANGLES, Point
-from qexpress.training.objectives import Circuit, Gradient, Objective
+from qexpress.training.objectives import Gradient, Objective
 
 EDGE_TOLERANCE = 1e-12
 _BELOW_ONE = np.nextafter(1, 0)
@@ -113,7 +115,9 @@ class Matching(Objective):
     def jacobian(self, point: Point) -> Real:
         """(n_free, n_residuals), at the point of the latest `residuals`."""
         gates, free = point.gates[self.circuit.ties], self.free[self.circuit.ties]
-        n_rows, blocks = np.count_nonzero(free), []
+        n_rows, blocks = int(np.count_nonzero(free)), []
+        n_bytes = 32 * (n_rows * self.n_residuals + 4**self.circuit.layout.width)
+        require_memory(n_bytes, "A Levenberg-Marquardt step", "Use optimizer='lbfgs'.")
         for term, kets in zip(self._terms, self._kets, strict=True):
             bras = term.bras(kets)
             moves = np.empty((n_rows, len(kets), len(bras)), complex)

@@ -6,8 +6,9 @@ from qexpress.circuits.network import Network
 from qexpress.hilbert.samples import make_samples
 from qexpress.hilbert.span import Span
 from qexpress.support.arrays import Complex, Real
+from qexpress.training.circuit import Circuit
 from qexpress.training.gates import Point
-from qexpress.training.objectives import Circuit, OperatorMeter, StateMeter, prefers_span
+from qexpress.training.meters import OperatorMeter, StateMeter, prefers_span
 
 _CHUNK_SAMPLES = 2**16
 
