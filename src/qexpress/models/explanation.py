@@ -80,7 +80,8 @@ def explain(
     }
     cure = remedy(floor, study.n_classes)
     advice = {
-        "noise": "The loss is mostly label noise. More samples will average it out.",
+        "noise": "The loss is mostly label noise, which more samples average out; or else the "
+        "labels are no polynomial of a degree that was examined.",
         "architecture": f"{architecture.name} cannot do much better at any depth"
         + (f". The remedy: {cure}." if cure else "."),
         "training": "The architecture can do better: add depth or iterations, or leave depth and "
