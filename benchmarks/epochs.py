@@ -28,7 +28,7 @@ def _our_loss(case: Case) -> float:
     layout = Layout(case.n_wires, tuple(case.pairs), tuple(case.readout))
     ones = np.ones(len(task.labels))
     point = Point(gates_from_angles(case.angles()), ones, 0 * ones)
-    return make_objective(Circuit(architecture, layout, task.table), task).gradient(point).loss
+    return make_objective(Circuit(architecture, layout, task.table), task).evaluate(point, True)[0]
 
 
 def ours(case: Case) -> dict:

@@ -35,8 +35,9 @@ def qexpress_gradient(case):
     objective = make_objective(Circuit(architecture, layout, task.table, "cuda"), task)
 
     def step(angles):
-        result = objective.gradient(Point(gates_from_angles(angles), np.ones(1), np.zeros(1)))
-        return result.loss, angle_gradient(angles, result.environments)
+        point = Point(gates_from_angles(angles), np.ones(1), np.zeros(1))
+        loss, slopes = objective.evaluate(point, True)
+        return loss, angle_gradient(angles, slopes.environments)
 
     return step
 

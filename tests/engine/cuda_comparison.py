@@ -79,7 +79,9 @@ def compare_objective(route, n_qubits, n_states):
     )
     assert isinstance(gpu, route)
     assert_close(gpu.loss(point), cpu.loss(point))
-    for result, expected in zip(gpu.gradient(point), cpu.gradient(point), strict=True):
+    for result, expected in zip(
+        gpu.evaluate(point, True)[1], cpu.evaluate(point, True)[1], strict=True
+    ):
         assert_close(result, expected)
 
 

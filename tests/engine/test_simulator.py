@@ -1,5 +1,7 @@
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import numpy as np
 import pytest
 import twin
@@ -7,6 +9,7 @@ from scipy.linalg import expm
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from qexpress.circuits.layout import Layout
+from qexpress.circuits.patterns import make_layout
 from qexpress.engine import simulator
 from qexpress.support.threads import own_threads
 
@@ -50,6 +53,24 @@ def test_forward_and_backward_match_tensor_contraction(
     assert slope == pytest.approx(np.vdot(costate, up - down).real / 1e-5, abs=1e-7)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_inferred_environments_stay_accurate_when_one_gate_repeats_for_ever(seed):
+    rng = np.random.default_rng(seed)
+    layout = make_layout("brickwall", 4, 400, (2,))
+    gates = np.array([twin.haar_gate(rng)] * len(layout.pairs))
+    block, costate = random_case(rng, 4, 0, 3)[2:]
+    engine = simulator.Simulator(layout, np.array([1]), 3, gradients=True)
+    engine.forward(gates, block)
+    first = engine.backward(costate)[0]
+    # The first gate's environment, from its definition.
+    rest = Layout(4, layout.pairs[1:], (0, 1, 2, 3))
+    gates[np.setdiff1d(range(len(gates)), layout.light_cone())] = np.eye(4)
+    state = gates[0] @ block.reshape(4, -1)
+    later = contract(rest, gates[1:], np.eye(16))
+    half = 1j * state @ (later.conj().T @ costate).reshape(4, -1).conj().T
+    np.testing.assert_allclose(first, half + half.conj().T, rtol=0, atol=1e-11)
+
+
 @pytest.mark.parametrize("n_wires", [9, 13])
 def test_threads_change_only_rounding(rng, n_wires):
     layout, gates, block, costate = random_case(rng, n_wires, 60, 41)
@@ -79,3 +100,8 @@ def test_blas_gets_its_threads_back():
         with pytest.raises(ZeroDivisionError), own_threads(), own_threads():
             _ = 1 / 0
         assert threadpool_info() == before
+
+
+def test_other_programs_named_tuples_gain_no_methods():
+    record = namedtuple("Record", "state forward")(1.0, 2.0)
+    assert numba.njit(lambda record: record.state + record.forward)(record) == 3

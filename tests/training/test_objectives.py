@@ -5,6 +5,7 @@ import pennylane as qml
 import pytest
 import twin
 from scipy.linalg import expm
+from threadpoolctl import threadpool_limits
 
 import qexpress as qx
 from qexpress.circuits.architecture import Architecture
@@ -13,7 +14,7 @@ from qexpress.circuits.patterns import default_readout, make_layout
 from qexpress.circuits.task import classification_task, regression_task
 from qexpress.hilbert.factors import factorise
 from qexpress.hilbert.paulis import GENERATORS
-from qexpress.hilbert.penalties import with_margin
+from qexpress.support.threads import own_threads
 from qexpress.training.circuit import Circuit
 from qexpress.training.gates import (
     Point,
@@ -35,7 +36,10 @@ def circuit_for(task, architecture, pattern="brickwall"):
 def both_routes(circuit, task):
     span = task.span(circuit.architecture.replicas)
     samples = task.loss(span)
-    return StateObjective(circuit, task), SpanObjective(circuit, span, samples.cheapest(), samples)
+    by_span = [
+        SpanObjective(circuit, span, loss, samples) for loss in (samples.cheapest(), samples)
+    ]
+    return StateObjective(circuit, task), *by_span
 
 
 def point_at(angles, n_outputs=1):
@@ -96,7 +100,7 @@ def test_both_routes_match_the_twin_and_finite_differences(rng, name, kind, patt
     ]
     direction = rng.normal(size=angles.shape)
     for objective in both_routes(circuit, task):
-        loss, environments, _ = objective.gradient(point)
+        loss, (environments, _) = objective.evaluate(point, True)
         assert loss == pytest.approx(
             np.mean((outputs - task.labels) ** 2 @ task.weights), abs=1e-12
         )
@@ -110,7 +114,7 @@ def test_both_routes_match_the_twin_and_finite_differences(rng, name, kind, patt
 @pytest.mark.parametrize("name", TASKS)
 def test_slopes_in_the_scale_and_with_a_margin(rng, name):
     task = TASKS[name](rng)
-    task = task.with_penalty(with_margin) if task.n_classes else task
+    task = task.with_margin(0.1) if task.n_classes else task
     circuit = replace(circuit_for(task, Architecture(2, 1, 1)), learns_scale=True)
     angles, step = (
         rng.normal(size=(circuit.layout.n_distinct, 15)),
@@ -118,7 +122,7 @@ def test_slopes_in_the_scale_and_with_a_margin(rng, name):
     )
     point = point_at(angles, len(task.labels)).rescaled(step / 5)
     for objective in both_routes(circuit, task):
-        _, environments, output = objective.gradient(point)
+        environments, output = objective.evaluate(point, True)[1]
         up, down = (
             objective.loss(point.rotated(h * angles).rescaled(h * step)) for h in (1e-6, -1e-6)
         )
@@ -135,12 +139,28 @@ def test_routes_agree_on_nearly_dependent_states(rng, spread, replicas):
     )
     circuit = circuit_for(task, Architecture(3, replicas, 1))
     point = point_at(rng.normal(size=(circuit.layout.n_distinct, 15)))
-    for rows in (None, np.array([5, 3, 40])):
-        by_states, by_span = (
-            objective.gradient(point, rows) for objective in both_routes(circuit, task)
-        )
-        assert by_states.loss == pytest.approx(by_span.loss, abs=1e-12)
-        np.testing.assert_allclose(by_states.environments, by_span.environments, atol=1e-12)
+    wholes = both_routes(circuit, task)
+    for routes in (wholes, [objective.batch(np.array([5, 3, 40])) for objective in wholes]):
+        (loss, slopes), *others = (route.evaluate(point, True) for route in routes)
+        for other_loss, other in others:
+            assert other_loss == pytest.approx(loss, abs=1e-12)
+            np.testing.assert_allclose(other.environments, slopes.environments, atol=1e-12)
+
+
+@pytest.mark.parametrize("rank", [1, 2])
+def test_threads_and_chunks_of_the_state_route_change_only_rounding(rng, rank):
+    states = qx.states.mixed(6, 411, rank=rank, seed=rng)
+    task = regression_task(states, rng.normal(size=411), rng.random(411))
+    circuit = circuit_for(task, Architecture(6, 1, 2))
+    point = point_at(rng.normal(size=(circuit.layout.n_distinct, 15)))
+    with threadpool_limits(3), own_threads():
+        objective = StateObjective(circuit, task)
+        assert objective.compilable is None
+        loss, slopes = objective.evaluate(point, True)
+    expected_loss, expected = both_routes(circuit, task)[-1].evaluate(point, True)
+    assert loss == pytest.approx(expected_loss, abs=1e-12)
+    for part, expected_part in zip(slopes, expected, strict=True):
+        np.testing.assert_allclose(part, expected_part, atol=1e-12)
 
 
 def test_route_follows_the_cost(rng):
@@ -191,5 +211,5 @@ def test_matching_jacobian_and_gradient(rng, pattern):
     up, down = (objective.residuals(point.rotated(h * direction)) for h in (1e-6, -1e-6))
     residuals, jacobian = objective.residuals(point), objective.jacobian(point)
     np.testing.assert_allclose(direction.ravel() @ jacobian, (up - down) / 2e-6, atol=1e-6)
-    slope = components(objective.gradient(point).environments).ravel()
+    slope = components(objective.evaluate(point, True)[1].environments).ravel()
     np.testing.assert_allclose(slope, 2 * jacobian @ residuals, atol=1e-12)

@@ -9,7 +9,6 @@ import numpy as np
 from qexpress.circuits.network import outcome_table
 from qexpress.hilbert.factors import are_real, factorise
 from qexpress.hilbert.losses import SampleLoss
-from qexpress.hilbert.penalties import Penalty, squared_error
 from qexpress.hilbert.qubits import count_qubits
 from qexpress.hilbert.samples import make_samples
 from qexpress.hilbert.span import Span, measure_span
@@ -32,13 +31,14 @@ class Task:
         labels: (K, N) values that the K outputs should take. For classes, their probabilities.
         weights: (N,) positive, with sum 1.
         n_classes: 0 for regression.
+        margin: The lead that the loss asks of the true class, if any.
     """
 
     factors: Complex
     labels: Real
     weights: Real
     n_classes: int = 0
-    penalty: Penalty = squared_error
+    margin: float | None = None
     _spans: dict[int, Span] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -77,8 +77,8 @@ class Task:
             self._spans[replicas] = measure_span(self.factors, replicas)
         return self._spans[replicas]
 
-    def with_penalty(self, penalty: Penalty) -> "Task":
-        other = replace(self, penalty=penalty)
+    def with_margin(self, margin: float) -> "Task":
+        other = replace(self, margin=margin)
         other._spans.update(self._spans)
         return other
 
@@ -95,7 +95,7 @@ class Task:
         return self.take(rows[n_held:] if len(rows) > 1 else rows), self.take(rows[:n_held])
 
     def loss(self, span: Span) -> SampleLoss:
-        return SampleLoss(make_samples(span, self.factors), self.labels, self.weights, self.penalty)
+        return SampleLoss(make_samples(span, self.factors), self.labels, self.weights, self.margin)
 
 
 def regression_task(states: Any, labels: Any, sample_weight: Any = None) -> Task:

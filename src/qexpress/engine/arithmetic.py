@@ -6,8 +6,11 @@ An amplitude is any type that behaves as a complex number.
 from typing import Any
 
 N_SUMS = 10
-UPPER_TRIANGLE = ((0, 0), (1, 1), (2, 2), (3, 3), (0, 1), (0, 2), (1, 2), (2, 3), (0, 3), (1, 3))
-"""Which entry of the environment each running sum of `accumulate` belongs to."""
+UPPER_TRIANGLE = ((0, 0), (0, 1), (0, 2), (0, 3), (1, 2), (1, 1), (2, 2), (3, 3), (1, 3), (2, 3))
+"""Which entry of the environment each running sum of `accumulate` belongs to.
+
+The last five follow from the first five and the environment's partial traces.
+"""
 
 
 def first_amplitude(quad: int, stride_a: int, stride_b: int) -> int:
@@ -27,13 +30,13 @@ def accumulate(sums: Any, v: Any, w: Any) -> Any:
     """Add v w^† - w v^† to its running sums. The diagonal ones hold only v w^†."""
     return (
         sums[0] + v[0] * w[0].conjugate(),
-        sums[1] + v[1] * w[1].conjugate(),
-        sums[2] + v[2] * w[2].conjugate(),
-        sums[3] + v[3] * w[3].conjugate(),
-        sums[4] + v[0] * w[1].conjugate() - w[0] * v[1].conjugate(),
-        sums[5] + v[0] * w[2].conjugate() - w[0] * v[2].conjugate(),
-        sums[6] + v[1] * w[2].conjugate() - w[1] * v[2].conjugate(),
-        sums[7] + v[2] * w[3].conjugate() - w[2] * v[3].conjugate(),
-        sums[8] + v[0] * w[3].conjugate() - w[0] * v[3].conjugate(),
-        sums[9] + v[1] * w[3].conjugate() - w[1] * v[3].conjugate(),
+        sums[1] + v[0] * w[1].conjugate() - w[0] * v[1].conjugate(),
+        sums[2] + v[0] * w[2].conjugate() - w[0] * v[2].conjugate(),
+        sums[3] + v[0] * w[3].conjugate() - w[0] * v[3].conjugate(),
+        sums[4] + v[1] * w[2].conjugate() - w[1] * v[2].conjugate(),
+        sums[5] + v[1] * w[1].conjugate(),
+        sums[6] + v[2] * w[2].conjugate(),
+        sums[7] + v[3] * w[3].conjugate(),
+        sums[8] + v[1] * w[3].conjugate() - w[1] * v[3].conjugate(),
+        sums[9] + v[2] * w[3].conjugate() - w[2] * v[3].conjugate(),
     )

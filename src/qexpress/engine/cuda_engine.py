@@ -61,7 +61,7 @@ class CudaEngine:
         # Stages leave room for two lanes, since memory is read two amplitudes at a time.
         wires = self.geometry.tile_wires
         plan = make_plan(layout, wires if layout.width <= wires else wires - 1)
-        self._contracted_before = plan.contracted_before
+        self._heirs = plan.heirs
         self._stages = [
             _DeviceStage(*map(cuda.to_device, (stage.inner, stage.forward, stage.backward)))
             for stage in plan.stages
@@ -138,7 +138,7 @@ class CudaEngine:
         for stage in reversed(self._stages):
             self._run(stage, self._state, n_blocks, backward=True)
         sums = self._total(n_blocks, 1, len(self._gates), N_SUMS)
-        return assemble_environments(sums, self._gates, self._contracted_before)
+        return assemble_environments(sums, self._gates, self._heirs)
 
     def _run(
         self, stage: _DeviceStage, source: DeviceArray, n_blocks: int, backward: bool = False

@@ -12,7 +12,7 @@ from numba import cuda, float64
 from qexpress.engine import arithmetic
 from qexpress.engine.arithmetic import N_SUMS
 from qexpress.engine.cuda_runtime import DeviceArray, count_groups, inline, kernel
-from qexpress.engine.plan import CONTRACT, READ, STATE, STATE_SLOT, UNDO, WRITE
+from qexpress.engine.plan import COMPLETE, CONTRACT, READ, STATE, STATE_SLOT, UNDO, WRITE
 
 _RUN = 16
 """Shared memory has banks for this many doubles. It holds runs of real and imaginary parts."""
@@ -178,6 +178,6 @@ def run_tiles(
                 _contract(a, b, shared, slot, size - slot, size)
                 for entry in range(thread, N_SUMS, n_threads):
                     sums[own_sums + which * N_SUMS + entry] += _load(shared, 2 * size + entry)
-            else:
+            elif operation != COMPLETE:  # Here a contraction makes all the sums at once.
                 _apply(gates, which + n_gates * (operation == UNDO), a, b, shared, slot, size)
             cuda.syncthreads()

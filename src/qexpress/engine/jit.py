@@ -1,17 +1,37 @@
-"""How the engine's functions are compiled."""
+"""How the engine's functions, and the loops around them, are compiled."""
 
+import zlib
 from collections.abc import Callable
+from functools import cache, update_wrapper, wraps
+from inspect import isfunction
+from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import extending, types
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T", bound=type)
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
+_METHOD_NAMES: set[str] = set()
+
+
+@cache
+def _source_digest() -> int:
+    """Of every package that a kernel may draw code from."""
+    root = Path(__file__).parents[1]
+    files = (f for name in ("hilbert", "engine", "training") for f in (root / name).glob("*.py"))
+    return zlib.crc32(b"".join(file.read_bytes() for file in sorted(files)))
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls: cached on disk, and free of the interpreter lock."""
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-    return cast(F, compiler(function))
+    renamed = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    # Numba files its cache under this name, and by itself watches only the function's own source.
+    update_wrapper(renamed, function, updated=()).__qualname__ += f"_{_source_digest():08x}"
+    return cast(F, numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(renamed))
 
 
 def inline(function: F) -> F:
@@ -20,3 +40,45 @@ def inline(function: F) -> F:
         forceinline=True, error_model="numpy", no_cpython_wrapper=True, _nrt=False
     )
     return cast(F, compiler(function))
+
+
+def shared(function: F, paste: bool = True) -> F:
+    """Let kernels call a function too. Python goes on interpreting it, on any objects.
+
+    Args:
+        paste: Have Numba paste it into its callers, which saves optimising its kernels once more.
+            Compiled apart, it loses the branches that an argument of None rules out.
+    """
+    if paste:
+        vars(function).update(py_func=function, targetoptions={"inline": "always"})
+    return cast(F, extending.register_jitable(**_OPTIONS)(function))
+
+
+class _TupleWithMethods(types.NamedTuple):  # type: ignore[misc]
+    """A Numba type of our own, so that other programs' named tuples gain no methods."""
+
+
+extending.register_model(_TupleWithMethods)(extending.models.TupleModel)
+
+
+def shared_methods(cls: T) -> T:
+    """As `shared`, for the public methods of a named tuple that Python hands to a kernel.
+
+    Among all such tuples, a method's name must have one signature, and must not name a field.
+    """
+    extending.typeof_impl.register(cls)(
+        lambda value, _: _TupleWithMethods(list(map(numba.typeof, value)), cls)
+    )
+    for name, method in vars(cls).items():
+        if isfunction(method) and not name.startswith("_") and name not in _METHOD_NAMES:
+            _METHOD_NAMES.add(name)
+            _define_method(name, method)
+    return cls
+
+
+def _define_method(name: str, example: Callable[..., Any]) -> None:
+    @wraps(example)
+    def choose(self: Any, *arguments: Any) -> Any:
+        return getattr(self.instance_class, name)
+
+    extending.overload_method(_TupleWithMethods, name, jit_options=_OPTIONS)(choose)

@@ -1,5 +1,6 @@
 """The CPU's kernels. A tile holds one column of a stage in each vector lane."""
 
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,9 @@ import numpy as np
 from qexpress.engine import arithmetic
 from qexpress.engine.arithmetic import N_SUMS, UPPER_TRIANGLE
 from qexpress.engine.jit import inline, kernel
-from qexpress.engine.lanes import WIDTH, fill, gather, load, scatter, store, total
-from qexpress.engine.plan import CONTRACT, READ, STATE, UNDO, WRITE
+from qexpress.engine.lanes import WIDTH, fill, gather, load, prefetch, scatter, store, total
+from qexpress.engine.plan import COMPLETE, CONTRACT, READ, STATE, UNDO, WRITE, Stage
 from qexpress.support.arrays import Complex, Index, Real
-
-_CACHED_QUADS = 128 // WIDTH
 
 _first_amplitude = inline(arithmetic.first_amplitude)
 _row_times = inline(arithmetic.row_times)
@@ -37,20 +36,32 @@ def _write(block: Complex, starts: Index, inner: Index, slots: Real, slot: int) 
 
 @inline
 def _apply(
-    gates: Complex, gate: int, a: int, b: int, slots: Real, source: int, target: int, size: int
+    gates: Complex,
+    gate: int,
+    a: int,
+    b: int,
+    slots: Real,
+    source: int,
+    target: int,
+    size: int,
+    ahead: int,
 ) -> None:
     for quad in range(size // 4):
+        prefetch(slots, ahead + quad)
         i = _first_amplitude(quad, a, b)
         v = _load_quad(slots, source + i, a, b)
-        store(slots, target + i, _row_times(gates, gate, 0, v))
-        store(slots, target + i + b, _row_times(gates, gate, 1, v))
-        store(slots, target + i + a, _row_times(gates, gate, 2, v))
-        store(slots, target + i + a + b, _row_times(gates, gate, 3, v))
+        for row in range(4):
+            store(
+                slots, target + i + (row >> 1) * a + (row & 1) * b, _row_times(gates, gate, row, v)
+            )
 
 
 @inline
-def _sweep(running: Any, a: int, b: int, slots: Real, state: int, costate: int, quads: Any) -> Any:
-    for quad in quads:
+def _sweep(a: int, b: int, slots: Real, state: int, costate: int, size: int) -> Any:
+    """The compiler drops the sums that the caller does not use. Five fit in the registers."""
+    zero = fill(0j)
+    running = (zero, zero, zero, zero, zero, zero, zero, zero, zero, zero)
+    for quad in range(size // 4):
         i = _first_amplitude(quad, a, b)
         v, w = _load_quad(slots, state + i, a, b), _load_quad(slots, costate + i, a, b)
         running = _accumulate(running, v, w)
@@ -58,65 +69,54 @@ def _sweep(running: Any, a: int, b: int, slots: Real, state: int, costate: int, 
 
 
 @inline
-def _contract(
-    sums: Complex,
-    gate: int,
-    a: int,
-    b: int,
-    slots: Real,
-    state: int,
-    costate: int,
-    size: int,
-    n_lanes: int,
-) -> None:
-    """The ten sums do not fit in the registers, so they take two sweeps over what is in the cache.
+def _add_half(sums: Complex, gate: int, first: int, running: Any, n_lanes: int) -> None:
+    for entry in range(first, first + N_SUMS // 2):
+        value, (row, column) = total(running[entry], n_lanes), UPPER_TRIANGLE[entry]
+        sums[gate, entry] += complex(0, value.imag) if row == column else value
 
-    The compiler drops from each sweep the sums that are not kept, and the diagonal's real parts.
-    """
-    zero = fill(0j)
-    s = (zero, zero, zero, zero, zero, zero, zero, zero, zero, zero)
-    for start in range(0, size // 4, _CACHED_QUADS):
-        quads = range(start, min(start + _CACHED_QUADS, size // 4))
-        x = _sweep(s, a, b, slots, state, costate, quads)
-        y = _sweep(s, a, b, slots, state, costate, quads)
-        s = (x[0], y[1], y[2], x[3], x[4], x[5], y[6], y[7], x[8], y[9])
-    for entry in range(4):
-        sums[gate, entry] += 1j * total(s[entry], n_lanes).imag
-    for entry in range(4, N_SUMS):
-        sums[gate, entry] += total(s[entry], n_lanes)
+
+@kernel
+def store_gates(gates: Complex, both: Complex) -> None:
+    """Fill (2, n_gates, 4, 4) with the gates and their inverses."""
+    for gate in range(len(gates)):
+        for row in range(4):
+            for column in range(4):
+                both[0, gate, row, column] = gates[gate, row, column]
+                both[1, gate, column, row] = gates[gate, row, column].conjugate()
 
 
 @kernel
 def run_tiles(
     program: Index,
-    inner: Index,
-    outer: Index,
+    stage: Stage,
     gates: Complex,
-    source: Complex,
-    state: Complex,
-    costate: Complex,
+    blocks: tuple[Complex, Complex, Complex],
     slots: Real,
     sums: Complex,
     part: int,
     n_parts: int,
     own_slots: bool,
 ) -> None:
-    """Run a program on one part of the tiles, reading the state from `source` into `state`.
+    """Run a program on one part of a stage's tiles.
 
-    `slots` holds (n_sets, n_slots, slot size) lanes: a set for each tile with `own_slots`, else one
-    for each part. `sums` is (n_parts, n_gates, N_SUMS); a forward program needs no gates there.
+    Args:
+        gates: As `store_gates` leaves them.
+        blocks: Where the state is read from, where it is written to, and the co-state.
+        slots: (n_sets, n_slots, slot size) lanes: a set for each tile with `own_slots`, else one
+            for each part.
+        sums: (n_gates, N_SUMS), which a backward program adds to.
     """
+    (source, state, costate), inner, outer = blocks, stage.inner, stage.outer
     n_columns, size = state.shape[1], len(inner)
     n_slots, slot_size = slots.shape[1:3]
     flat = slots.reshape(-1, 2, WIDTH)
-    inverses = np.empty_like(gates)
-    for gate in range(len(gates) if sums.size else 0):
-        for row in range(4):
-            for column in range(4):
-                inverses[gate, row, column] = gates[gate, column, row].conjugate()
+    matrices = gates.reshape(-1, 4, 4)
     starts = np.empty(WIDTH, np.intp)
-    n_tiles, own_sums = -(-len(outer) * n_columns // WIDTH), sums[part]
-    for tile in range(n_tiles * part // n_parts, n_tiles * (part + 1) // n_parts):
+    n_tiles = -(-len(outer) * n_columns // WIDTH)
+    begin, end = n_tiles * part // n_parts, n_tiles * (part + 1) // n_parts
+    for turn in range(end - begin):
+        # Going backward, start with the tiles that are still in the cache.
+        tile = begin + turn if program[0, 1] == STATE else end - 1 - turn
         n_lanes = min(WIDTH, len(outer) * n_columns - tile * WIDTH)
         for lane in range(WIDTH):
             # Lanes past the end repeat the last column, which is harmless; sums skip them.
@@ -133,35 +133,63 @@ def run_tiles(
             elif operation == WRITE:
                 _write(state if which == STATE else costate, starts, inner, flat, first)
             elif operation == CONTRACT:
-                _contract(own_sums, which, a, b, flat, first, second, size, n_lanes)
+                _add_half(sums, which, 0, _sweep(a, b, flat, first, second, size), n_lanes)
+            elif operation == COMPLETE:
+                _add_half(sums, which, 5, _sweep(a, b, flat, first, second, size), n_lanes)
             else:
-                _apply(
-                    inverses if operation == UNDO else gates, which, a, b, flat, first, second, size
-                )
+                matrix = which + gates.shape[1] * (operation == UNDO)
+                ahead = (4 * origin + program[step, 6]) * slot_size // 4
+                _apply(matrices, matrix, a, b, flat, first, second, size, ahead)
+
+
+@inline
+def _trace_input(
+    environments: Complex, gates: Complex, gate: int, half: Complex, out: Complex
+) -> None:
+    """Entries 00, 11 and 01 of U^† K U, traced down to each of the gate's two wires."""
+    for row in range(4):
+        for column in range(4):
+            v = (
+                gates[gate, 0, column],
+                gates[gate, 1, column],
+                gates[gate, 2, column],
+                gates[gate, 3, column],
+            )
+            half[row, column] = _row_times(environments, gate, row, v)
+    for place in range(2):
+        own, other = 2 - place, 1 + place
+        for entry in range(3):
+            row, column, value = own * (entry == 1), own * (entry > 0), 0j
+            for k in range(4):
+                value += gates[gate, k, row].conjugate() * half[k, column]
+                value += gates[gate, k, row + other].conjugate() * half[k, column + other]
+            out[2 * gate + place, entry] = value
 
 
 @kernel
-def assemble_environments(sums: Complex, gates: Complex, contracted_before: Index) -> Complex:
-    """The Hermitian matrices i (v w^† - w v^†) at each gate's output, from the parts' sums."""
-    environments = np.empty_like(gates)
-    half = np.empty((4, 4), np.complex128)
-    for gate in range(len(gates)):
-        matrix, u = environments[gate], gates[gate]
+def assemble_environments(sums: Complex, gates: Complex, heirs: Index) -> Complex:
+    """The Hermitian matrices i (v w^† - w v^†) at each gate's output, from the parts' sums.
+
+    Traced down to one wire, that matrix does not change between a gate and its heir on the wire.
+    So the heirs give the five entries that were not summed. The sums are left cleared.
+    """
+    environments = np.empty((len(gates), 4, 4), np.complex128)
+    traces, half = np.empty((2 * len(gates), 3), np.complex128), np.empty((4, 4), np.complex128)
+    for gate in range(len(gates) - 1, -1, -1):
+        k, first, second = environments[gate], heirs[gate, 0], heirs[gate, 1]
         for entry, (row, column) in enumerate(UPPER_TRIANGLE):
             value = 0j
             for part in range(len(sums)):
-                value += 1j * sums[part, gate, entry]
-            matrix[row, column] = 2 * value.real if row == column else value
-            matrix[column, row] = matrix[row, column].conjugate()
-        if contracted_before[gate]:
-            for source, target in ((matrix, half), (half, matrix)):
-                # Twice X -> (U X)^† is U X U^†.
-                for row in range(4):
-                    for column in range(4):
-                        value = 0j
-                        for k in range(4):
-                            value += u[row, k] * source[k, column]
-                        target[column, row] = value.conjugate()
+                value += sums[part, gate, entry]
+                sums[part, gate, entry] = 0
+            k[row, column] = -2 * value.imag if row == column else 1j * value
+        if first >= 0:
+            k[1, 1], k[2, 2] = (traces[first, 0] - k[0, 0]).real, (traces[second, 0] - k[0, 0]).real
+            k[3, 3] = (traces[first, 1] - k[2, 2]).real
+            k[1, 3], k[2, 3] = traces[first, 2] - k[0, 2], traces[second, 2] - k[0, 1]
+        for row, column in UPPER_TRIANGLE:
+            k[column, row] = k[row, column].conjugate()
+        _trace_input(environments, gates, gate, half, traces)
     return environments
 
 
@@ -205,3 +233,32 @@ def flip(block: Complex, masks: Index) -> Complex:
             for column in range(n_columns):
                 flipped[row, string * n_columns + column] = block[row ^ mask, column]
     return flipped
+
+
+@kernel
+def halves(block: Complex, mask: int) -> tuple[Complex, Complex]:
+    """A and B such that block^† X block is the Hermitian part of A B, which is half the work."""
+    left = np.empty((block.shape[1], len(block) // 2), np.complex128)
+    right = np.empty((len(block) // 2, block.shape[1]), np.complex128)
+    for pair in range(len(right)):
+        # X exchanges each row that has 0 at the mask's lowest bit with one that has 1 there.
+        row = pair + (pair & -(mask & -mask))
+        for column in range(block.shape[1]):
+            left[column, pair] = 2 * block[row, column].conjugate()
+            right[pair, column] = block[row ^ mask, column]
+    return left, right
+
+
+@kernel
+def hermitian_parts(terms: Real) -> Complex:
+    """Of S matrices, given as (S, 2 d**2) real and imaginary parts."""
+    size = int(sqrt(terms.shape[1] // 2))
+    matrices = np.empty((len(terms), size, size), np.complex128)
+    for string in range(len(terms)):
+        for row in range(size):
+            for column in range(size):
+                own, mirror = 2 * (row * size + column), 2 * (column * size + row)
+                real = terms[string, own] + terms[string, mirror]
+                imaginary = terms[string, own + 1] - terms[string, mirror + 1]
+                matrices[string, row, column] = complex(real / 2, imaginary / 2)
+    return matrices

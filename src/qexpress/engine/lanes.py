@@ -131,6 +131,19 @@ def _store(typing: Any, storage: Any, index: Any, value: Any) -> Any:
     return types.void(storage, types.intp, value), lower
 
 
+def _prefetch(typing: Any, storage: Any, index: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        byte = ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [byte, _INDEX, _INDEX, _INDEX])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+        n_lines = 16 * WIDTH // _CACHE_LINE
+        for address in _addresses(context, builder, signature, arguments)[:n_lines]:
+            # For reading, into the second-level cache, as data.
+            builder.call(hint, [builder.bitcast(address, byte), *map(_INDEX, (0, 2, 1))])
+
+    return types.void(storage, types.intp), lower
+
+
 def _lane_addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     numbers, starts = (
         context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in range(2)
@@ -209,6 +222,8 @@ load = extending.intrinsic(_load)
 """load(storage, index): the value at a flat index of a contiguous `empty_lanes` array."""
 store = extending.intrinsic(_store)
 """store(storage, index, value)."""
+prefetch = extending.intrinsic(_prefetch)
+"""prefetch(storage, index): ask for a value to be cached. The index may be out of bounds."""
 gather = extending.intrinsic(_gather)
 """gather(numbers, starts, offset): in lane j, entry starts[j] + offset of a complex array."""
 scatter = extending.intrinsic(_scatter)

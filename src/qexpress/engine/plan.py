@@ -5,27 +5,30 @@ A *stage* is a run of gates on a few wires. The other wires, and the columns, on
 is run by a program, whose instructions act on numbered *slots* that each hold one tile.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from qexpress.circuits.layout import Layout
 from qexpress.support.arrays import Index
 
-# An instruction is (operation, gate or block, stride a, stride b, first slot, second slot).
-READ, WRITE, APPLY, UNDO, CONTRACT = range(5)
+# An instruction is (operation, gate or block, stride a, stride b, first slot, second slot, ahead).
+# While a gate acts, the CPU fetches quarter `ahead` of the slots, which the next layer will need.
+READ, WRITE, APPLY, UNDO, CONTRACT, COMPLETE = range(6)
 STATE, COSTATE = range(2)
 COSTATE_SLOT, STATE_SLOT = range(2)
+# Each gate that an environment is inferred through can at worst double its rounding error.
+MAX_INFERENCES = 12
 
 
-@dataclass(frozen=True, eq=False)
-class Stage:
+class Stage(NamedTuple):
     """Gates that act within a few wires.
 
     Attributes:
         inner, outer: A row of the block is one of `inner`, in a tile, plus one of `outer`.
-        forward, backward: (n_instructions, 6) programs.
+        forward, backward: (n_instructions, 7) programs.
     """
 
     inner: Index
@@ -34,17 +37,18 @@ class Stage:
     backward: Index
 
 
-@dataclass(frozen=True, eq=False)
-class Plan:
+class Plan(NamedTuple):
     """The stages of a layout, in time order.
 
     Attributes:
-        contracted_before: For each gate, whether its environment is taken at its input.
+        heirs: (n_gates, 2): the next gate on each wire, times two, plus that wire's place in it.
+            Their environments tell half of a gate's own, so CONTRACT sums only the other half.
+            Where this is -1, COMPLETE sums the rest.
         n_slots: The slots that a tile needs.
     """
 
     stages: tuple[Stage, ...]
-    contracted_before: Index
+    heirs: Index
     n_slots: int
 
 
@@ -52,10 +56,10 @@ class Plan:
 def make_plan(layout: Layout, tile_wires: int, remember: bool = False) -> Plan:
     """Plan the gates in the light cone, in stages of at most `tile_wires` wires.
 
-    With `remember`, the forward program leaves the state after every second layer in a slot of its
+    With `remember`, the forward program leaves the state after each layer in a slot of its
     own. The backward program reads those, which saves undoing the state: a quarter of the work.
     """
-    contracted_before = np.zeros(len(layout.pairs), bool)
+    heirs = _heirs(layout)
     stages: list[Stage] = []
     n_slots = 2
     for wires, gates in _partition(layout, tile_wires):
@@ -64,17 +68,28 @@ def make_plan(layout: Layout, tile_wires: int, remember: bool = False) -> Plan:
             [(gate, *(strides[wire] for wire in layout.pairs[gate])) for gate in layer]
             for layer in _layers(layout, gates)
         ]
-        contracted_before[[gate for layer in layers[1::2] for gate, _, _ in layer]] = True
         others = [wire for wire in range(layout.width) if wire not in wires]
         stage = Stage(
             _row_offsets(wires, layout.width),
             _row_offsets(others, layout.width),
             np.array(_forward(layers, remember), int),
-            np.array(_backward(layers, remember, is_first=not stages), int),
+            np.array(_backward(layers, heirs, remember, is_first=not stages), int),
         )
         stages.append(stage)
-        n_slots = max(n_slots, int(stage.forward[:, 4:].max()) + 1)
-    return Plan(tuple(stages), contracted_before, n_slots)
+        n_slots = max(n_slots, int(stage.forward[:, 4:6].max()) + 1)
+    return Plan(tuple(stages), heirs, n_slots)
+
+
+def _heirs(layout: Layout) -> Index:
+    heirs = np.full((len(layout.pairs), 2), -1)
+    following, n_inferences = [-1] * layout.width, [0] * len(layout.pairs)
+    for gate in layout.light_cone()[::-1].tolist():
+        a, b = layout.pairs[gate]
+        count = 1 + max(n_inferences[following[a] // 2], n_inferences[following[b] // 2])
+        if min(following[a], following[b]) >= 0 and count <= MAX_INFERENCES:
+            heirs[gate], n_inferences[gate] = (following[a], following[b]), count
+        following[a], following[b] = 2 * gate, 2 * gate + 1
+    return heirs
 
 
 def _partition(layout: Layout, tile_wires: int) -> list[tuple[list[int], list[int]]]:
@@ -134,28 +149,28 @@ def _row_offsets(wires: list[int], width: int) -> Index:
 
 
 def _forward(layers: list[list[tuple[int, ...]]], remember: bool) -> list[tuple[int, ...]]:
-    program: list[tuple[int, ...]] = [(READ, STATE, 0, 0, STATE_SLOT, 0)]
+    program: list[tuple[int, ...]] = [(READ, STATE, 0, 0, STATE_SLOT, 0, 0)]
     slot = STATE_SLOT
     for level, layer in enumerate(layers):
-        for gate in layer:
-            source, slot = slot, STATE_SLOT + remember * ((level + 1) // 2)
-            program.append((APPLY, *gate, source, slot))
-    return [*program, (WRITE, STATE, 0, 0, slot, 0)]
+        for turn, gate in enumerate(layer):
+            source, slot = slot, STATE_SLOT + remember * level
+            program.append((APPLY, *gate, source, slot, 4 * (slot + remember) + turn % 4))
+    return [*program, (WRITE, STATE, 0, 0, slot, 0, 0)]
 
 
 def _backward(
-    layers: list[list[tuple[int, ...]]], remember: bool, is_first: bool
+    layers: list[list[tuple[int, ...]]], heirs: Index, remember: bool, is_first: bool
 ) -> list[tuple[int, ...]]:
-    """Gates of one layer commute, so two layers share the state and co-state between them."""
     undone = {COSTATE: COSTATE_SLOT} if remember else {COSTATE: COSTATE_SLOT, STATE: STATE_SLOT}
-    program: list[tuple[int, ...]] = [(READ, block, 0, 0, s, 0) for block, s in undone.items()]
+    program: list[tuple[int, ...]] = [(READ, block, 0, 0, s, 0, 0) for block, s in undone.items()]
     for level, layer in reversed(list(enumerate(layers))):
-        if level % 2 == 0:
-            slot = STATE_SLOT + remember * (level // 2)
-            neighbours = [gate for near in layers[level : level + 2] for gate in near]
-            program += [(CONTRACT, *gate, slot, COSTATE_SLOT) for gate in neighbours]
+        state = STATE_SLOT + remember * level
+        for gate in layer:
+            sums = (CONTRACT, COMPLETE) if heirs[gate[0], 0] < 0 else (CONTRACT,)
+            program += [(operation, *gate, state, COSTATE_SLOT, 0) for operation in sums]
         if level > 0 or not is_first:
-            program += [(UNDO, *gate, slot, slot) for slot in undone.values() for gate in layer]
+            for slot, (turn, gate) in product(undone.values(), enumerate(layer)):
+                program.append((UNDO, *gate, slot, slot, 4 * (state - remember) + turn % 4))
     if not is_first:
-        program += [(WRITE, block, 0, 0, slot, 0) for block, slot in undone.items()]
+        program += [(WRITE, block, 0, 0, slot, 0, 0) for block, slot in undone.items()]
     return program

@@ -5,17 +5,18 @@ It is a convex quadratic. `theory` minimises it over what is reachable, and `tra
 
 import copy
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import linalg
 
 from qexpress.hilbert.hermitian import from_vector, to_vector
-from qexpress.hilbert.penalties import Penalty, squared_error
+from qexpress.hilbert.penalties import penalise
 from qexpress.hilbert.samples import Samples
 from qexpress.support.arrays import Complex, Index, Real
 
 MAX_FORM_SIZE = 2500
+MAX_CACHED_FEATURES = 2**17
 
 
 class OperatorLoss(Protocol):
@@ -26,31 +27,35 @@ class OperatorLoss(Protocol):
     def flops(self) -> float:
         """The cost of one call, for one output."""
 
-    def __call__(self, operators: Complex) -> tuple[float, Complex]:
+    def with_gradient(self, operators: Complex) -> tuple[float, Complex]:
         """The loss of (K, d0, d0) operators, averaged over the K outputs, and its gradient."""
+
+
+class VectorLoss(Protocol):
+    def with_slopes(self, vectors: Real) -> tuple[float, Real]:
+        """The loss of operators as (K, d0**2) vectors, and its gradient as such."""
 
 
 class SampleLoss:
     """sum_l w_l (Tr(O_k rho_l) - y_kl)^2, for (K, N) labels and weights that sum to 1."""
 
     def __init__(
-        self, samples: Samples, labels: Real, weights: Real, penalty: Penalty = squared_error
+        self, samples: Samples, labels: Real, weights: Real, margin: float | None = None
     ) -> None:
         self.samples, self.labels, self.weights = samples, labels, weights
-        self._penalty = penalty
+        self._margin = margin
         self.dimension = samples.dimension
         self.flops = 2 * samples.flops
 
-    def __call__(self, operators: Complex) -> tuple[float, Complex]:
-        loss, slopes = self._penalty(
-            self.samples.expectations(operators), self.labels, self.weights
-        )
+    def with_gradient(self, operators: Complex) -> tuple[float, Complex]:
+        outputs = self.samples.expectations(operators)
+        loss, slopes = penalise(outputs, self.labels, self.weights, self._margin)
         return loss, self.samples.combine(slopes)
 
     def take(self, rows: Index) -> "SampleLoss":
         """These samples' share of the loss, scaled so that its mean over batches is the whole."""
         weights = self.weights[rows] * (len(self.weights) / len(rows))
-        return SampleLoss(self.samples.take(rows), self.labels[:, rows], weights, self._penalty)
+        return SampleLoss(self.samples.take(rows), self.labels[:, rows], weights, self._margin)
 
     def relabelled(self, labels: Real) -> "SampleLoss":
         """The loss of other labels on the same samples; it keeps the form, if that is known."""
@@ -64,10 +69,18 @@ class SampleLoss:
         return self.samples.second_moment(self.weights)
 
     def cheapest(self) -> OperatorLoss:
-        """The same function, reduced once to its quadratic form where calls then cost less."""
+        """The same function, in the form whose calls cost least."""
         size = self.dimension**2
-        if self._penalty is not squared_error or size > MAX_FORM_SIZE or 8 * size**2 > self.flops:
+        if self._margin is None and size <= MAX_FORM_SIZE and 8 * size**2 <= self.flops:
+            return ReducedLoss(self.dimension, 8.0 * size**2, self._quadratic())
+        if size * len(self.samples) > MAX_CACHED_FEATURES:
             return self
+        features, labels = map(np.ascontiguousarray, (self.samples.features(), self.labels))
+        on_vectors = FeatureLoss(features, labels, self.weights, self._margin)
+        return ReducedLoss(self.dimension, self.flops, on_vectors)
+
+    def _quadratic(self) -> "QuadraticLoss":
+        size = self.dimension**2
         # Centred near the minimum, small losses are not the difference of large terms.
         damped = self.form + 1e-10 * np.trace(self.form) / size * np.eye(size)
         pull = to_vector(self.samples.combine(self.labels * self.weights))
@@ -75,23 +88,51 @@ class SampleLoss:
         if np.abs(centre).max() > 10 * np.abs(self.labels).max():
             # Nearly dependent states put the minimum far away, where rounding errors are large.
             centre[:] = 0
-        return QuadraticLoss(self, self.form, from_vector(centre, self.dimension))
+        value, gradient = self.with_gradient(from_vector(centre, self.dimension))
+        return QuadraticLoss(
+            centre.ravel(), value, to_vector(gradient).ravel(), self.form / len(centre)
+        )
 
 
-class QuadraticLoss:
+class FeatureLoss(NamedTuple):
+    """A `SampleLoss` with its states as (N, d0**2) vectors."""
+
+    features: Real
+    labels: Real
+    weights: Real
+    margin: float | None
+
+    def with_slopes(self, vectors: Real) -> tuple[float, Real]:
+        outputs = np.dot(vectors, self.features.T)
+        loss, slopes = penalise(outputs, self.labels, self.weights, self.margin)
+        return loss, np.dot(slopes, self.features)
+
+
+class QuadraticLoss(NamedTuple):
     """A loss as its exact Taylor series about `centre`; the number of samples no longer counts."""
 
-    def __init__(self, loss: OperatorLoss, form: Real, centre: Complex) -> None:
-        self.dimension = loss.dimension
-        self.flops = 8.0 * form.size
-        self._form = form / len(centre)
-        self._centre = to_vector(centre)
-        self._value, gradient = loss(centre)
-        self._slope = to_vector(gradient)
+    centre: Real
+    value: float
+    slope: Real
+    form: Real
 
-    def __call__(self, operators: Complex) -> tuple[float, Complex]:
-        step = to_vector(operators) - self._centre
-        bend = step.dot(self._form)
-        mean_slope = self._slope + bend
-        value = self._value + float(np.vdot(step, mean_slope))
-        return max(value, 0.0), from_vector(mean_slope + bend, self.dimension)
+    def with_slopes(self, vectors: Real) -> tuple[float, Real]:
+        step = vectors.ravel() - self.centre
+        bend = np.dot(step.reshape(vectors.shape), self.form).ravel()
+        value = self.value + (step * (self.slope + bend)).sum()
+        return max(value, 0.0), (self.slope + 2 * bend).reshape(vectors.shape)
+
+
+class ReducedLoss(NamedTuple):
+    """An `OperatorLoss` through one of those two.
+
+    Kernels compile them too, so they keep to the NumPy that Numba knows.
+    """
+
+    dimension: int
+    flops: float
+    on_vectors: VectorLoss
+
+    def with_gradient(self, operators: Complex) -> tuple[float, Complex]:
+        value, slopes = self.on_vectors.with_slopes(to_vector(operators))
+        return value, from_vector(slopes, self.dimension)

@@ -7,6 +7,7 @@ from itertools import combinations, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.linalg import hadamard
 from scipy.sparse.csgraph import shortest_path
 
 from qexpress.circuits.chain import Chain
@@ -26,7 +27,7 @@ from qexpress.training.cnot_search import Aim, CnotSearch
 from qexpress.training.gates import Point
 from qexpress.training.journal import Reporter
 from qexpress.training.matching import Matching, Pattern
-from qexpress.training.meters import OperatorMeter
+from qexpress.training.meters import operators_on
 
 M = TypeVar("M", bound=Model)
 
@@ -160,16 +161,16 @@ def _aim(network: Network, span: Span, allowed: float, wiring: Wiring) -> Aim:
     circuit, basis = Circuit(network.architecture, network.layout, table), span.basis()
     unscaled = np.ones(len(table)), np.zeros(len(table))
 
-    def measured(circuit: Circuit, gates: Complex) -> Complex:
-        return OperatorMeter(circuit, span, gradients=False).measure(Point(gates, *unscaled))
-
     def fits(circuit: Circuit, gates: Complex) -> bool:
-        return bool(np.abs(np.linalg.eigvalsh(measured(circuit, gates) - wanted)).max() <= allowed)
+        error = operators_on(circuit, Point(gates, *unscaled), span) - wanted
+        return bool(np.abs(np.linalg.eigvalsh(error)).max() <= allowed)
 
-    wanted, goal = measured(circuit, network.gates), (allowed / 4) ** 2
-    engine = circuit.engine(span.dimension, gradients=False)
-    engine.forward(network.gates, circuit.embed(basis))
-    strings = engine.operators()
+    wanted, goal = operators_on(circuit, Point(network.gates, *unscaled), span), (allowed / 4) ** 2
+    signs = hadamard(table.shape[1], float)[circuit.used_strings]
+    ones = np.ones(len(signs))
+    strings = operators_on(
+        replace(circuit, table=signs), Point(network.gates, ones, 0 * ones), span
+    )
     pattern = Pattern.of(strings, basis, allowed / 2)
     if len(strings) > 1 and Matching(circuit, pattern).loss(Point(network.gates, *unscaled)) > goal:
         # Moving one operator's eigenvalue onto its edge has made it incompatible with the others.

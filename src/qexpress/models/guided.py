@@ -90,7 +90,7 @@ class GuidedFit:
         """What each of the readout's X strings must measure."""
         operators, n_classes = self._solution.bare_operators, self._trainer.study.n_classes
         if not n_classes:
-            return np.tensordot(self._shape(1).circuit.strings[1].T, operators, 1)
+            return np.tensordot(self._shape(1).circuit.strings.coefficients.T, operators, 1)
         # The outcomes past the last class are never to occur, and class 0 takes what is left.
         signs = hadamard(self._trainer.study.table.shape[1])[1:, 1:n_classes]
         used = self._shape(1).circuit.used_strings

@@ -6,7 +6,6 @@ import numpy as np
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.task import Task
-from qexpress.hilbert.penalties import with_margin
 from qexpress.models.candidates import Choice
 from qexpress.models.trainer import ADAM_EPOCHS, Shape, Start, Trainer, Trial
 from qexpress.theory.heldout import MIN_SCALE_FOR_BARE, HeldOut, choose_output
@@ -17,6 +16,7 @@ from qexpress.training.prediction import measure
 
 SPREAD = 0.1
 MAX_LEVELS = 7
+MARGIN = 0.1
 # Costs are in flops, not seconds, so that the same seed gives the same model.
 RUN_BUDGET = 2.5e11
 CLIMB_BUDGET = 1.2e12
@@ -66,7 +66,7 @@ class UnguidedFit:
     def sharpen(self, trial: Trial) -> tuple[Trial, float]:
         """Move a classifier's boundaries. Also return what missed margins still cost."""
         circuit = trial.shape.circuit
-        objective = make_objective(circuit, self._task.with_penalty(with_margin))
+        objective = make_objective(circuit, self._task.with_margin(MARGIN))
         max_iter = self._usual_iterations(objective)
         if self._settings.max_iter:
             max_iter = self._settings.max_iter - len(trial.records)

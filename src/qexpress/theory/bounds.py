@@ -57,13 +57,13 @@ def descend(problem: Problem, spectra: Spectra, start: Complex, effort: Effort) 
         return point
     loss = problem.search_loss
     resolution = 1e-4 * negligible if loss is problem.loss else ROUGH_RESOLUTION * problem.variance
-    best_value, gradient = loss(point)
+    best_value, gradient = loss.with_gradient(point)
     ahead_gradient, run = gradient, 0
     # Exact for one replica of Haar-random states. The trace is far stiffer than all else.
     curvature = Curvature(*[1 / (loss.dimension * (loss.dimension + 1))] * 2)
     for _ in range(effort.iterations(loss)):
         trial = _minimise_model(ahead, ahead_gradient, curvature, spectra)
-        value, trial_gradient = loss(trial)
+        value, trial_gradient = loss.with_gradient(trial)
         step = trial - ahead
         assumed = _bend(curvature, step)
         if value <= best_value * (1 + 1e-13):
@@ -85,11 +85,11 @@ def descend(problem: Problem, spectra: Spectra, start: Complex, effort: Effort) 
 def bound_at(problem: Problem, spectra: Spectra, point: Complex) -> tuple[float, Complex]:
     """The lower bound that a tangent point proves, and its supergradient in that point."""
     curvature = problem.curvature
-    value, gradient = problem.loss(point)
+    value, gradient = problem.loss.with_gradient(point)
     minimiser = _minimise_model(point, gradient, curvature, spectra)
     step = minimiser - point
     model_slope = curvature.frobenius * step + curvature.trace * _trace(step) * np.eye(len(step[0]))
-    supergradient = problem.loss(minimiser)[1] - gradient - 2 * model_slope
+    supergradient = problem.loss.with_gradient(minimiser)[1] - gradient - 2 * model_slope
     return value + inner(gradient, step) + _bend(curvature, step), supergradient
 
 

@@ -48,7 +48,7 @@ def proved_bound(
     if point is None or not _is_below(frobenius, trace, loss):
         return 0.0
     point = (point + point.conj().swapaxes(1, 2)) / 2
-    value, gradient = loss(point)
+    value, gradient = loss.with_gradient(point)
     constant = value - inner(gradient, point)
     if certificate.multiplier is not None and output == "bare":
         multiplier = (certificate.multiplier + certificate.multiplier.conj().T) / 2

@@ -96,13 +96,13 @@ class HaarProblem:
 
     search_loss = loss
 
-    def __call__(self, operators: Complex) -> tuple[float, Complex]:
+    def with_gradient(self, operators: Complex) -> tuple[float, Complex]:
         error = (operators - self.least_squares).ravel()
         bend = self._form(error)
         return self.proved_minimum + inner(error, bend), 2 * bend.reshape(operators.shape)
 
     def value(self, operators: Complex) -> float:
-        return self(operators)[0]
+        return self.with_gradient(operators)[0]
 
     def output(self, index: int) -> "HaarProblem":
         return self

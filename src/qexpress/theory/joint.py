@@ -25,7 +25,7 @@ def best_effects(loss: OperatorLoss, table: Real, rank: int, effort: Effort) -> 
 
     def objective(vector: Real) -> tuple[float, Real]:
         blocks, free, vectors, roots = isometry(vector)
-        value, gradient = loss(np.tensordot(table, adjoint(blocks) @ blocks, 1))
+        value, gradient = loss.with_gradient(np.tensordot(table, adjoint(blocks) @ blocks, 1))
         pull = 2 * (blocks @ np.tensordot(table.T, gradient, 1)).reshape(free.shape)
         # The derivative of the inverse square root, in the eigenbasis.
         divided = -1 / (np.outer(roots, roots) * np.add.outer(roots, roots))
@@ -48,7 +48,7 @@ def joint_bound(loss: OperatorLoss, table: Real, effects: Complex) -> tuple[floa
     least Tr Y.
     """
     operators = np.tensordot(table, effects, 1)
-    value, gradient = loss(operators)
+    value, gradient = loss.with_gradient(operators)
     costs = np.tensordot(table.T, gradient, 1)
     multiplier = (costs @ effects).sum(axis=0)
     multiplier = (multiplier + adjoint(multiplier)) / 2

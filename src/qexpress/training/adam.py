@@ -1,30 +1,88 @@
 """Adam on the gates' angles, as in the paper."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from qexpress.engine.jit import kernel
+from qexpress.engine.jit import kernel, shared
 from qexpress.support.arrays import Real
-from qexpress.training.gates import Point, angle_gradient, angles_from_gates, gates_from_angles
-from qexpress.training.objectives import Gradient, Objective
+from qexpress.training.gates import (
+    Point,
+    Slopes,
+    angle_gradient,
+    angles_from_gates,
+    gates_from_angles,
+)
+from qexpress.training.objectives import Objective
+from qexpress.training.routes import Route, SpanRoute, StateRoute
 from qexpress.training.run import Run
 
 BETA_1, BETA_2 = 0.9, 0.999
 EPSILON = 1e-8
 COOLING = 0.3
+# A compiled stride of epochs lasts a few milliseconds, so Ctrl-C and time limits are still prompt.
+STRIDE_FLOPS = 2e8
+MAX_STRIDE = 100
+
+_rescaled = shared(Point.rescaled)
 
 
 @kernel
-def _update(slope: Real, state: Real, count: int, rate: float, epsilon: float) -> None:
-    """One step, on the rows of `state`: the values and their first and second moments."""
+def _update(slope: Real, state: Real, epsilon: Real, count: int, rate: float) -> None:
+    """One step of a matrix of values, which `state` stacks on their first and second moments."""
     rate, bias = rate / (1 - BETA_1**count), 1 / (1 - BETA_2**count)
-    for i in range(len(slope)):
-        state[1, i] += (1 - BETA_1) * (slope[i] - state[1, i])
-        state[2, i] += (1 - BETA_2) * (slope[i] ** 2 - state[2, i])
-        state[0, i] -= rate * state[1, i] / (sqrt(bias * state[2, i]) + epsilon)
+    for i in range(slope.shape[0]):
+        for j in range(slope.shape[1]):
+            state[1, i, j] += (1 - BETA_1) * (slope[i, j] - state[1, i, j])
+            state[2, i, j] += (1 - BETA_2) * (slope[i, j] ** 2 - state[2, i, j])
+            state[0, i, j] -= rate * state[1, i, j] / (sqrt(bias * state[2, i, j]) + epsilon[i, j])
+
+
+class _Memory(NamedTuple):
+    """The states for `_update`, which each step changes in place, and their epsilons.
+
+    The output's values are only its latest step. An infinite epsilon holds a value fixed.
+    """
+
+    angles: Real
+    output: Real
+    angle_epsilons: Real
+    output_epsilons: Real
+
+
+@shared
+def _step(memory: _Memory, point: Point, slopes: Slopes, count: int, rate: float) -> Point:
+    angles, output = memory.angles[0], memory.output[0]
+    output[:] = 0
+    slope = angle_gradient(angles, slopes.environments)
+    _update(slope, memory.angles, memory.angle_epsilons, count, rate)
+    _update(slopes.output, memory.output, memory.output_epsilons, count, rate)
+    return _rescaled(Point(gates_from_angles(angles), point.scale, point.shift), output)
+
+
+def _epoch_loop(route_type: type[Route]) -> Callable[..., Any]:
+    evaluate = route_type.evaluate
+
+    def epochs(
+        route: Route, memory: _Memory, point: Point, slopes: Slopes, first: int, rates: Real
+    ) -> tuple[list[tuple[Point, float, Real, Real]], Slopes]:
+        """For each rate an epoch's point, loss and memory's arrays; and the last one's slopes."""
+        trail = []
+        for index in range(len(rates)):
+            point = _step(memory, point, slopes, first + index + 1, rates[index])
+            loss, slopes = evaluate(route, point, True)
+            trail.append((point, loss, memory.angles.copy(), memory.output.copy()))
+        return trail, slopes
+
+    return epochs
+
+
+_COMPILED_LOOPS: dict[type, Callable[..., Any]] = {
+    kind: kernel(_epoch_loop(kind)) for kind in (SpanRoute, StateRoute)
+}
 
 
 @dataclass(frozen=True)
@@ -46,44 +104,46 @@ class Adam:
 
     def iterate(self, objective: Objective, run: Run) -> Iterator[None]:
         if not run.memory:
-            angles = angles_from_gates(run.point.gates).ravel()
-            run.memory = {
-                "angles": np.array([angles, 0 * angles, 0 * angles]),
-                "output": np.zeros((3, 2 * len(run.point.scale))),
-                "epsilon": np.array(EPSILON * (np.mean(run.point.scale**2) or 1.0)),
-            }
-        epsilon, state = float(run.memory["epsilon"]), run.memory["angles"]
-        angles = state[0].reshape(objective.free.shape)
-        is_constrained = not objective.free.all()
+            angles, n_outputs = angles_from_gates(run.point.gates), len(run.point.scale)
+            epsilon = EPSILON * (np.mean(run.point.scale**2) or 1.0)
+            run.memory = _Memory(
+                np.array([angles, 0 * angles, 0 * angles]),
+                np.zeros((3, 2, n_outputs)),
+                np.where(objective.free, epsilon, np.inf),
+                np.full((2, n_outputs), epsilon if objective.circuit.learns_scale else np.inf),
+            )._asdict()
+        memory = _Memory(**run.memory)
+        if self.batch_size is None or self.batch_size >= self.n_samples:
+            return self._full_batch(objective, memory, run)
+        return self._in_batches(objective, memory, run, self.batch_size)
 
-        def step(gradient: Gradient, count: int, rate: float) -> None:
-            slope = angle_gradient(angles, gradient.environments)
-            _update(
-                (slope * objective.free if is_constrained else slope).ravel(),
-                state,
-                count,
-                rate,
-                epsilon,
-            )
-            run.point = Point(gates_from_angles(angles), run.point.scale, run.point.shift)
-            if gradient.output is not None:
-                output = run.memory["output"]
-                output[0] = 0
-                _update(gradient.output.ravel(), output, count, rate, epsilon)
-                run.point = run.point.rescaled(output[0].reshape(2, -1))
+    def _rates(self, first: int, count: int) -> Real:
+        epochs = np.arange(first, min(first + count, self.n_epochs))
+        return self.learning_rate * np.minimum(1.0, (1 - epochs / self.n_epochs) / COOLING)
 
-        size = self.batch_size or self.n_samples
-        gradient = objective.gradient(run.point) if size >= self.n_samples else None
+    def _full_batch(self, objective: Objective, memory: _Memory, run: Run) -> Iterator[None]:
+        """Kernels run ahead by a stride. Its epochs are then handed over one by one."""
+        if (route := objective.compilable) is None:
+            route, advance, stride = objective, _epoch_loop(type(objective)), 1
+        else:
+            advance = _COMPILED_LOOPS[type(route)]
+            stride = int(np.clip(STRIDE_FLOPS / objective.flops, 1, MAX_STRIDE))
+        slopes = objective.evaluate(run.point, True)[1]
+        for first in range(len(run.losses), self.n_epochs, stride):
+            rates = self._rates(first, stride)
+            epochs, slopes = advance(route, memory, run.point, slopes, first, rates)
+            for run.point, run.loss, run.memory["angles"], run.memory["output"] in epochs:
+                yield
+
+    def _in_batches(
+        self, objective: Objective, memory: _Memory, run: Run, size: int
+    ) -> Iterator[None]:
         for epoch in range(len(run.losses), self.n_epochs):
-            rate = self.learning_rate * min(1.0, (1 - epoch / self.n_epochs) / COOLING)
-            if gradient is not None:
-                step(gradient, epoch + 1, rate)
-                gradient = objective.gradient(run.point)
-                run.loss = gradient.loss
-            else:
-                order = np.random.default_rng([self.seed, epoch]).permutation(self.n_samples)
-                batches = np.split(order, range(size, self.n_samples, size))
-                for count, rows in enumerate(batches, start=epoch * len(batches) + 1):
-                    step(objective.gradient(run.point, rows), count, rate)
-                run.loss = objective.loss(run.point)
+            rate = self._rates(epoch, 1)[0]
+            order = np.random.default_rng([self.seed, epoch]).permutation(self.n_samples)
+            batches = np.split(order, range(size, self.n_samples, size))
+            for count, rows in enumerate(batches, start=epoch * len(batches) + 1):
+                slopes = objective.batch(rows).evaluate(run.point, True)[1]
+                run.point = _step(memory, run.point, slopes, count, rate)
+            run.loss = objective.loss(run.point)
             yield

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import hadamard
@@ -10,6 +10,7 @@ from scipy.linalg import hadamard
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.layout import Layout
 from qexpress.engine.devices import Engine, engine_for
+from qexpress.engine.simulator import TILE_WIRES, make_serial
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Index, Real
 from qexpress.support.memory import require_memory
 
@@ -17,6 +18,19 @@ GRADIENT_FLOPS = 128
 """For each gate and amplitude."""
 
 _hadamard = cache(hadamard)
+
+
+class Strings(NamedTuple):
+    """K bare outputs as sums of S strings of X.
+
+    Attributes:
+        masks: (S,) the row bits that each string flips.
+        coefficients, offsets: (K, S) and (K,).
+    """
+
+    masks: Index
+    coefficients: Real
+    offsets: Real
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +49,12 @@ class Circuit:
     learns_scale: bool = False
 
     @cached_property
-    def strings(self) -> tuple[Index, Real, Real]:
-        """The masks of S strings of X, and the outputs' (K, S) coefficients and (K,) offsets."""
+    def strings(self) -> Strings:
         masks = np.zeros(1, int)
         for wire in self.layout.readout:
             masks = (masks[:, None] + [0, 1 << self.layout.width - 1 - wire]).ravel()
         used = self.used_strings
-        return masks[used], self._spectrum[:, used], self._spectrum[:, 0]
+        return Strings(masks[used], self._spectrum.take(used, axis=1), self._spectrum[:, 0].copy())
 
     @cached_property
     def _spectrum(self) -> Real:
@@ -53,21 +66,21 @@ class Circuit:
         return 1 + np.flatnonzero(self._spectrum[:, 1:].any(axis=0))
 
     @cached_property
-    def ties(self) -> Index | slice:
-        is_shared = self.layout.n_distinct < len(self.layout.pairs)
-        return np.array(self.layout.ties) if is_shared else slice(None)
+    def ties(self) -> Index:
+        return np.array(self.layout.ties, int)
 
-    def gather(self, per_pair: Any) -> Any:
-        """Add up what belongs to gates that share their weights."""
-        if isinstance(self.ties, slice):
-            return per_pair
-        total = np.zeros((self.layout.n_distinct, *per_pair.shape[1:]), per_pair.dtype)
-        np.add.at(total, self.ties, per_pair)
-        return total
+    @property
+    def fits_one_tile(self) -> bool:
+        """Whether it runs on the CPU in a single stage, as a compiled route must."""
+        return self.device == "cpu" and self.layout.width <= TILE_WIRES
 
     def engine(self, n_columns: int, gradients: bool = True) -> Engine:
         require_room(self.architecture, n_columns, self.device)
-        return engine_for(self.device)(self.layout, self.strings[0], n_columns, gradients)
+        return engine_for(self.device)(self.layout, self.strings.masks, n_columns, gradients)
+
+    def serial_engine(self, n_columns: int) -> Engine:
+        require_room(self.architecture, n_columns, self.device)
+        return make_serial(self.layout, self.strings.masks, n_columns, gradients=True)
 
     def embed(self, columns: Complex) -> Complex:
         block = self.architecture.embed(columns)

@@ -16,11 +16,12 @@ _SMALL_NORM = 0.25
 _N_TERMS = 12
 _RECIPROCALS = np.array([1 / factorial(k) for k in range(_N_TERMS + 1)], complex)
 # Where each 4x4 matrix starts in the workspace.
-_A, _E, _K, _X, _T, _SIZE = range(0, 96, 16)
+# As NumPy's integers they are no literals, for each of which Numba would compile a helper anew.
+_A, _E, _K, _X, _T, _SIZE = np.arange(0, 96, 16)
 
 
 @inline
-def _multiply(work: Real, left: int, right: int, target: int) -> None:
+def _multiply(work: Real, left: np.intp, right: np.intp, target: np.intp) -> None:
     """A column at a time, so the target may be the right factor."""
     for j in range(4):
         a, b = load(work, right + j), load(work, right + j + 4)

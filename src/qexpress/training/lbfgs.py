@@ -50,9 +50,9 @@ class Lbfgs:
 
 
 def _evaluate(objective: Objective, point: Point) -> tuple[float, Real]:
-    loss, environments, output = objective.gradient(point)
+    loss, (environments, output) = objective.evaluate(point, True)
     slope = (components(environments) * objective.free).ravel()
-    return loss, slope if output is None else np.concatenate([slope, output.ravel()])
+    return loss, np.append(slope, output) if objective.circuit.learns_scale else slope
 
 
 def _moved(objective: Objective, point: Point, step: Real) -> Point:

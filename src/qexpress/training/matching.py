@@ -19,8 +19,8 @@ from qexpress.support.arrays import Complex, Index, Real
 from qexpress.support.memory import require_memory
 from qexpress.support.threads import matmul
 from qexpress.training.circuit import Circuit
-from qexpress.training.gates import N_ANGLES, Point
-from qexpress.training.objectives import Gradient, Objective
+from qexpress.training.gates import N_ANGLES, Point, Slopes, add_tied, no_slopes
+from qexpress.training.objectives import Objective
 
 EDGE_TOLERANCE = 1e-12
 _BELOW_ONE = np.nextafter(1, 0)
@@ -88,7 +88,7 @@ class Matching(Objective):
         self._engine = circuit.engine(n_columns)
         self._block = self._engine.load(circuit.embed(pattern.vectors))
         self._strides = 1 << layout.width - 1 - np.array(layout.pairs, int).reshape(-1, 2)
-        masks = circuit.strings[0]
+        masks = circuit.strings.masks
         self._terms = [
             (_Edge if space.is_edge else _Interior)(space, masks[space.string], layout.width)
             for space in pattern.eigenspaces
@@ -103,14 +103,13 @@ class Matching(Objective):
         self._parts = [term.residuals(k) for term, k in zip(self._terms, self._kets, strict=True)]
         return np.concatenate(self._parts)
 
-    def loss(self, point: Point) -> float:
-        return float(np.sum(self.residuals(point) ** 2))
-
-    def gradient(self, point: Point, rows: Index | None = None) -> Gradient:
-        loss = self.loss(point)
-        pieces = zip(self._terms, self._kets, self._parts, strict=True)
-        costate = np.concatenate([term.costate(kets, part) for term, kets, part in pieces]).T
-        return Gradient(loss, self.circuit.gather(self._engine.backward(costate)))
+    def evaluate(self, point: Point, backward: bool) -> tuple[float, Slopes]:
+        loss, total = float(np.sum(self.residuals(point) ** 2)), no_slopes(point)
+        if backward:
+            pieces = zip(self._terms, self._kets, self._parts, strict=True)
+            costate = np.concatenate([term.costate(kets, part) for term, kets, part in pieces]).T
+            add_tied(self._engine.backward(costate), self.circuit.ties, total.environments)
+        return loss, total
 
     def jacobian(self, point: Point) -> Real:
         """(n_free, n_residuals), at the point of the latest `residuals`."""
@@ -124,9 +123,11 @@ class Matching(Objective):
             tangents(gates, self._strides, GENERATORS, free, bras, kets, moves)
             blocks.append(term.derivatives(moves))
         jacobian = np.hstack(blocks)
-        if isinstance(self.circuit.ties, slice):
+        if len(gates) == len(point.gates):
             return jacobian
-        return np.vstack(self.circuit.gather(jacobian.reshape(len(gates), N_ANGLES, -1)))
+        total = np.zeros((len(point.gates), N_ANGLES, self.n_residuals))
+        add_tied(jacobian.reshape(len(gates), N_ANGLES, -1), self.circuit.ties, total)
+        return total.reshape(-1, self.n_residuals)
 
 
 class _Term:

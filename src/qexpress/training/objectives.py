@@ -1,36 +1,35 @@
-"""A circuit's loss and its gradient, through either meter."""
+"""A circuit's loss and its gradient, by the route that suits its size."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
+from math import gcd
 from typing import NamedTuple
 
 import numpy as np
 
 from qexpress.circuits.task import Task
-from qexpress.hilbert.losses import OperatorLoss, SampleLoss
+from qexpress.engine.lanes import WIDTH
+from qexpress.engine.simulator import core_columns
+from qexpress.hilbert.hermitian import from_vector, to_vector
+from qexpress.hilbert.losses import OperatorLoss, ReducedLoss, SampleLoss
 from qexpress.hilbert.span import Span
-from qexpress.support.arrays import Complex, Index, Real
+from qexpress.support.arrays import COMPLEX_BYTES, Index, Real
+from qexpress.support.threads import count_parts, run_parts, share
+from qexpress.training.blocks import LazyBlocks, PackedBlocks, batch_meter
 from qexpress.training.circuit import Circuit
-from qexpress.training.gates import Point, free_directions
-from qexpress.training.meters import (
-    OperatorMeter,
-    StateMeter,
-    count_columns,
-    prefers_span,
-    span_flops,
-)
+from qexpress.training.gates import Point, Slopes, free_directions
+from qexpress.training.meters import Meter, count_columns, prefers_span, span_flops
+from qexpress.training.routes import Route, SpanRoute, StateRoute, evaluate_compiled
+
+MAX_KEPT_BYTES = 2**28
 
 
-class Gradient(NamedTuple):
-    """A loss and its slopes.
+class _OnVectors(NamedTuple):
+    loss: OperatorLoss
 
-    Attributes:
-        environments: (n_distinct, 4, 4), as the engine defines them.
-        output: (2, K) slope of the step that `Point.rescaled` takes, if the scale is learned.
-    """
-
-    loss: float
-    environments: Complex
-    output: Real | None = None
+    def with_slopes(self, vectors: Real) -> tuple[float, Real]:
+        value, gradient = self.loss.with_gradient(from_vector(vectors, self.loss.dimension))
+        return value, to_vector(gradient)
 
 
 class Objective(ABC):
@@ -47,11 +46,20 @@ class Objective(ABC):
         self.circuit, self.free = circuit, free_directions(circuit.layout)
 
     @abstractmethod
-    def loss(self, point: Point) -> float: ...
+    def evaluate(self, point: Point, backward: bool) -> tuple[float, Slopes]:
+        """As a `Route` does."""
 
-    @abstractmethod
-    def gradient(self, point: Point, rows: Index | None = None) -> Gradient:
-        """Of the whole loss, or of its estimate from a batch of the samples."""
+    def loss(self, point: Point) -> float:
+        return self.evaluate(point, False)[0]
+
+    def batch(self, rows: Index) -> Route:
+        """The estimate of the loss from some of the samples, if it has any."""
+        return self
+
+    @property
+    def compilable(self) -> Route | None:
+        """The same loss as a kernel can take it, unless threads or a GPU would be faster."""
+        return None
 
 
 class SpanObjective(Objective):
@@ -59,51 +67,87 @@ class SpanObjective(Objective):
         self, circuit: Circuit, span: Span, loss: OperatorLoss, samples: SampleLoss | None = None
     ) -> None:
         super().__init__(circuit)
-        self._loss, self._samples = loss, samples
-        self._meter = OperatorMeter(circuit, span, gradients=True)
-        self.flops = span_flops(circuit, span.dimension) + loss.flops * len(circuit.table)
+        size, self._samples = span.dimension, samples
+        self.flops = span_flops(circuit, size) + loss.flops * len(circuit.table)
+        # Threads would be woken once for the forward pass, and again for the backward one.
+        is_serial = circuit.fits_one_tile and count_parts(size, span_flops(circuit, size) / 2) == 1
+        self._is_compilable = is_serial and isinstance(loss, ReducedLoss)
+        engine = circuit.serial_engine(size) if is_serial else circuit.engine(size)
+        on_vectors = loss.on_vectors if isinstance(loss, ReducedLoss) else _OnVectors(loss)
+        basis = engine.load(circuit.embed(span.basis()))
+        self._route = SpanRoute(Meter.of(circuit, engine), basis, np.eye(size).ravel(), on_vectors)
 
-    def loss(self, point: Point) -> float:
-        return self._loss(self._meter.measure(point))[0]
+    def evaluate(self, point: Point, backward: bool) -> tuple[float, Slopes]:
+        return self._route.evaluate(point, backward)
 
-    def gradient(self, point: Point, rows: Index | None = None) -> Gradient:
-        operators = self._meter.measure(point)
-        batch = self._loss if rows is None or self._samples is None else self._samples.take(rows)
-        loss, slopes = batch(operators)
-        environments = self.circuit.gather(self._meter.backward(slopes))
-        if not self.circuit.learns_scale:
-            return Gradient(loss, environments)
-        traces = slopes.trace(axis1=1, axis2=2).real
-        products = (slopes.conj() * operators).real.sum(axis=(1, 2))
-        return Gradient(
-            loss, environments, np.array([products - point.shift * traces, point.scale * traces])
+    def batch(self, rows: Index) -> Route:
+        samples = self._samples
+        return (
+            self if samples is None else self._route._replace(loss=_OnVectors(samples.take(rows)))
         )
+
+    @property
+    def compilable(self) -> Route | None:
+        return self._route if self._is_compilable else None
 
 
 class StateObjective(Objective):
     def __init__(self, circuit: Circuit, task: Task) -> None:
         super().__init__(circuit)
-        self._task, self._meter = task, StateMeter(circuit, task.factors, gradients=True)
-        self.flops = circuit.gradient_flops(count_columns(circuit, task.factors))
+        n_columns = count_columns(circuit, task.factors)
+        self._task, self.flops = task, circuit.gradient_flops(n_columns)
+        self._can_keep = COMPLEX_BYTES * n_columns << circuit.layout.width <= MAX_KEPT_BYTES
 
-    def loss(self, point: Point) -> float:
-        return self._task.penalty(
-            self._meter.outputs(point), self._task.labels, self._task.weights
-        )[0]
+    def evaluate(self, point: Point, backward: bool) -> tuple[float, Slopes]:
+        if not self._parts:
+            return self._whole.evaluate(point, backward)
+        results = run_parts(lambda part: evaluate_compiled(part, point, backward), self._parts)
+        (loss, total), *others = results
+        for part, slopes in others:
+            loss += part
+            total = Slopes(total.environments + slopes.environments, total.output + slopes.output)
+        return loss, total
 
-    def gradient(self, point: Point, rows: Index | None = None) -> Gradient:
-        task, scale, shift = self._task, point.scale[:, None], point.shift[:, None]
-        share = 1 if rows is None else len(task) / len(rows)
-        loss, output = 0.0, np.zeros((2, len(scale))) if self.circuit.learns_scale else None
-        environments = np.zeros((len(self.circuit.layout.pairs), 4, 4), complex)
-        for chosen, bare in self._meter.chunks(point.gates, rows):
-            labels, weights = task.labels[:, chosen], share * task.weights[chosen]
-            part, slopes = task.penalty(scale * bare + shift, labels, weights)
-            loss, slopes = loss + part, scale * slopes
-            if output is not None:
-                output += np.vecdot(slopes, bare), slopes.sum(axis=1)
-            environments += self._meter.backward(slopes)
-        return Gradient(loss, self.circuit.gather(environments), output)
+    def batch(self, rows: Index) -> Route:
+        task, (meter, blocks, *_) = self._task, self._whole
+        chosen = LazyBlocks(self.circuit, task.factors[rows], meter, blocks.step)
+        weights = task.weights[rows] * (len(task) / len(rows))
+        return StateRoute(meter, chosen, task.labels[:, rows], weights, task.margin)
+
+    @property
+    def compilable(self) -> Route | None:
+        return self._parts[0] if len(self._parts) == 1 else None
+
+    @cached_property
+    def _whole(self) -> StateRoute:
+        task = self._task
+        meter, step = batch_meter(self.circuit, task.factors, gradients=True)
+        keeps = self._can_keep or step == len(task)
+        blocks = LazyBlocks(self.circuit, task.factors, meter, step, keeps)
+        return StateRoute(meter, blocks, task.labels, task.weights, task.margin)
+
+    @cached_property
+    def _parts(self) -> list[StateRoute]:
+        """A compilable route for each thread's share of the samples, where that is possible.
+
+        A thread then takes a few samples forward and backward while they are in its cache.
+        """
+        circuit, task = self.circuit, self._task
+        if not (circuit.fits_one_tile and self._can_keep):
+            return []
+        per_sample = count_columns(circuit, task.factors[:1])
+        # Groups of this many samples fill whole vector registers.
+        group = WIDTH // gcd(WIDTH, per_sample)
+        step = min(group * max(1, core_columns(circuit.layout) // (group * per_sample)), len(task))
+        parts = []
+        for groups in share(-(-len(task) // group), self.flops):
+            rows = slice(group * groups.start, group * groups.stop)
+            engine = circuit.serial_engine(step * per_sample)
+            meter = Meter.of(circuit, engine, per_sample)
+            blocks = PackedBlocks.of(circuit, task.factors[rows], step)
+            labels, weights = task.labels[:, rows].copy(), task.weights[rows].copy()
+            parts.append(StateRoute(meter, blocks, labels, weights, task.margin))
+        return parts
 
 
 def make_objective(circuit: Circuit, task: Task, batch_size: int | None = None) -> Objective:
