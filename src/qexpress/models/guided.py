@@ -19,13 +19,12 @@ from qexpress.support.arrays import Complex
 from qexpress.theory.heldout import EXACT
 from qexpress.theory.landscape import Solution
 from qexpress.training.circuit import require_room
-from qexpress.training.gates import N_ANGLES, Point, random_gates
+from qexpress.training.gates import N_ANGLES, NEW_PARAMETERS_PER_GATE, Point, random_gates
 from qexpress.training.lbfgs import Lbfgs
 from qexpress.training.levenberg import STEP_OVERHEAD, LevenbergMarquardt, step_flops
 from qexpress.training.matching import EDGE_TOLERANCE, Matching, Pattern
 from qexpress.training.run import Optimizer, Stop
 
-NEW_PARAMETERS_PER_GATE = 9
 SPARE_PARAMETERS = 1.25
 # Near the identity, shallow circuits find structure more often. Deep ones start faster if random.
 SHALLOW_SPREAD, DEEP_SPREAD = 0.1, 0.4

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from qexpress.circuits.architecture import Architecture
 from qexpress.models.candidates import Choice, best_choice, examine, is_redundant, list_candidates
 from qexpress.models.guided import GuidedFit
+from qexpress.models.margins import sharpen
 from qexpress.models.settings import Settings
 from qexpress.models.trainer import Trainer, Trial
 from qexpress.models.unguided import TrainedChoice, UnguidedFit
@@ -96,18 +97,17 @@ class _SampleSearch:
         outcome = self._least_squares(candidates)
         if not self._task.n_classes or self._settings.optimizer not in (None, "lbfgs"):
             return outcome
-        trial, shortfall = self._unguided.sharpen(outcome.trial)
+        best = sharpen(self._trainer, self._task, outcome.trial)
         # Pinned eigenvalues can suit the squared error, and yet forbid the right boundary.
-        architecture = trial.shape.circuit.architecture
+        narrow = best.trial.shape.circuit.architecture
         wider = [
-            c
-            for c in candidates
-            if c.replicas == architecture.replicas and c.ancillas > architecture.ancillas
+            c for c in candidates if c.replicas == narrow.replicas and c.ancillas > narrow.ancillas
         ]
-        if wider and shortfall > 0.1 and not is_redundant(self._study, wider[0], candidates):
-            other, other_shortfall = self._unguided.sharpen(self._least_squares(wider[:1]).trial)
-            trial = other if other_shortfall < 0.8 * shortfall else trial
-        return Outcome(trial, held_out=outcome.held_out)
+        if wider and best.shortfall > 0.1 and not is_redundant(self._study, wider[0], candidates):
+            other = sharpen(self._trainer, self._task, self._least_squares(wider[:1]).trial)
+            if other.shortfall < 0.8 * best.shortfall or other.errs_less_than(best):
+                best = other
+        return Outcome(best.trial, held_out=outcome.held_out)
 
     def _least_squares(self, candidates: list[Architecture]) -> Outcome:
         first, depth = candidates[0], self._settings.depth
@@ -156,8 +156,8 @@ class _SampleSearch:
         return can_compare and not self._study.is_determined(architecture.replicas)
 
     def _add_rivals(self, candidates: list[Architecture], choices: list[Choice]) -> None:
-        leader = best_choice(choices).architecture if choices else None
         for candidate in candidates:
+            leader = best_choice(choices).architecture if choices else None
             is_settled = any(choice.held_out.is_exact for choice in choices)
             if is_settled or (choices and len(self._task) < MIN_SAMPLES_TO_COMPARE):
                 return
@@ -179,7 +179,11 @@ class _SampleSearch:
     def _is_ruled_out(self, candidate: Architecture, leader: Architecture | None) -> bool:
         """Whether more replicas show no gain over a leader whose operator the samples determine."""
         study = self._study
-        if leader is None or not study.is_determined(leader.replicas):
+        if (
+            not leader
+            or candidate.replicas <= leader.replicas
+            or not study.is_determined(leader.replicas)
+        ):
             return False
         if not study.is_worth_examining(candidate.replicas):
             return candidate.replicas > USUAL_REPLICAS

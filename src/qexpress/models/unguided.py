@@ -10,13 +10,11 @@ from qexpress.models.candidates import Choice
 from qexpress.models.trainer import ADAM_EPOCHS, Shape, Start, Trainer, Trial
 from qexpress.theory.heldout import MIN_SCALE_FOR_BARE, HeldOut, choose_output
 from qexpress.training.gates import Point, random_gates
-from qexpress.training.lbfgs import Lbfgs
 from qexpress.training.objectives import Objective, make_objective
 from qexpress.training.prediction import measure
 
 SPREAD = 0.1
 MAX_LEVELS = 7
-MARGIN = 0.1
 # Costs are in flops, not seconds, so that the same seed gives the same model.
 RUN_BUDGET = 2.5e11
 CLIMB_BUDGET = 1.2e12
@@ -26,6 +24,11 @@ STEP_OVERHEAD = 1e7
 @dataclass(frozen=True, eq=False)
 class TrainedChoice(Choice):
     trial: Trial
+
+
+def usual_iterations(objective: Objective) -> int:
+    """For one run of L-BFGS."""
+    return int(np.clip(RUN_BUDGET / (objective.flops + STEP_OVERHEAD), 200, 4000))
 
 
 class UnguidedFit:
@@ -38,12 +41,13 @@ class UnguidedFit:
         settings, self._spent = self._settings, 0.0
         first = 1 if settings.layout == "convolutional" else architecture.n_wires // 2 + 1
         depths = [settings.depth] if settings.depth else [first << n for n in range(MAX_LEVELS)]
-        best = None
+        # A classifier's squared error is mostly irreducible, so there a slight gain counts.
+        best, least_gain = None, 0.002 if training.n_classes else 0.01
         for depth in depths:
             trial = self.train(architecture, depth, training, share=0.75)
             choice = self._judged(trial, held)
             has_gained = best is None or choice.held_out.loss < 0.8 * best.held_out.loss
-            if best is None or choice.held_out.loss < 0.99 * best.held_out.loss:
+            if best is None or choice.held_out.loss < (1 - least_gain) * best.held_out.loss:
                 best = choice
             is_memorised = trial.loss < 0.1 * choice.held_out.loss
             is_stuck = not has_gained and (is_memorised or depth >= 4 * first)
@@ -62,24 +66,6 @@ class UnguidedFit:
     def finish(self, trial: Trial) -> Trial:
         """Go on with the held-out samples too."""
         return self._descend(trial.shape, trial, self._task, share=0.25)
-
-    def sharpen(self, trial: Trial) -> tuple[Trial, float]:
-        """Move a classifier's boundaries. Also return what missed margins still cost."""
-        circuit = trial.shape.circuit
-        objective = make_objective(circuit, self._task.with_margin(MARGIN))
-        max_iter = self._usual_iterations(objective)
-        if self._settings.max_iter:
-            max_iter = self._settings.max_iter - len(trial.records)
-        if max_iter > 0 and objective.loss(trial.point) > trial.loss * (1 + 1e-6):
-            rules = self._trainer.rules(max_iter, self._trainer.tolerance, 0.01)
-            squared = make_objective(circuit, self._task)
-            trial = self._trainer.attempt(trial.shape, trial, Lbfgs(), objective, rules, squared)
-        return trial, objective.loss(trial.point) - trial.loss
-
-    def _usual_iterations(self, objective: Objective) -> int:
-        if self._settings.optimizer == "adam":
-            return ADAM_EPOCHS
-        return int(np.clip(RUN_BUDGET / (objective.flops + STEP_OVERHEAD), 200, 4000))
 
     def _judged(self, trial: Trial, held: Task) -> TrainedChoice:
         outputs = measure(trial.shape.circuit, trial.point, held.factors)
@@ -120,7 +106,8 @@ class UnguidedFit:
     def _descend(self, shape: Shape, start: Start | Trial, task: Task, share: float) -> Trial:
         trainer, settings = self._trainer, self._settings
         objective = make_objective(shape.circuit, task, settings.batch_size)
-        max_iter = max(1, int(share * (settings.max_iter or self._usual_iterations(objective))))
+        usual = ADAM_EPOCHS if settings.optimizer == "adam" else usual_iterations(objective)
+        max_iter = max(1, int(share * (settings.max_iter or usual)))
         if isinstance(start, Trial) and settings.max_iter:
             max_iter = settings.max_iter - len(start.records)
             if max_iter <= 0:

@@ -11,6 +11,8 @@ from qexpress.support.arrays import Complex, Index, Real
 from qexpress.training.exponential import exponentials
 
 N_ANGLES = len(GENERATORS)
+NEW_PARAMETERS_PER_GATE = 9
+"""The other six angles only repeat the one-qubit rotations of the gates before it."""
 _AS_REAL = GENERATORS.reshape(N_ANGLES, 16).view(float)
 _TO_COMPONENTS = _AS_REAL.T.copy()
 
