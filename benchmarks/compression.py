@@ -29,7 +29,7 @@ def _fitted(target, replicas: int, ancillas: int):
     return model.fit(states, target(states))
 
 
-def main(only: slice = slice(None)) -> None:
+def main() -> None:
     tasks = TASKS | {f"random observable, {n} qubits": (random_observable(n), 1, 1) for n in (2, 3)}
     jobs = [(name, "line", 300 if name == "Tr rho_A^3" else 60) for name in tasks]
     jobs.insert(3, ("Tr rho_A^2", "all-to-all", 60))
@@ -42,7 +42,7 @@ def main(only: slice = slice(None)) -> None:
         "Loss on fresh states",
         "Qiskit on `construct`",
     )
-    for name, coupling, seconds in jobs[only]:
+    for name, coupling, seconds in jobs:
         target, replicas, ancillas, *_ = tasks[name]
         model = _fitted(target, replicas, ancillas)
         small = qx.compress(model, coupling, time_limit=seconds, seed=0)

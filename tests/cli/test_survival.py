@@ -31,7 +31,10 @@ FITS = {
 MODEL, CHECKPOINT = Path("model.qx"), Path("model.qx.checkpoint")
 CALLS_IN_A_STEP = 1500
 
-pytestmark = pytest.mark.filterwarnings("ignore::qexpress.QexpressWarning")
+# Other test modules load JAX, which warns of every fork. The forks here never call it.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::qexpress.QexpressWarning", "ignore:os.fork.. was called:RuntimeWarning"
+)
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
 from scipy import sparse
 
-from qexpress.inputs.operators import as_operator, pauli_sum
+from qexpress.inputs.operators import as_operator
 from qexpress.inputs.states import as_states
 from qexpress.support.errors import InputError, TooLargeError
 
@@ -100,12 +100,14 @@ def test_each_framework_s_own_state_and_operator_give_the_same_label():
 def test_a_sum_of_all_strings_matches_qiskit(n_qubits):
     strings = ["".join(letters) for letters in product("IXYZ", repeat=n_qubits)]
     terms = list(zip(strings, np.random.default_rng(0).normal(size=len(strings)), strict=True))
-    assert_allclose(dense(pauli_sum(terms)), SparsePauliOp.from_list(terms).to_matrix(), atol=1e-14)
+    assert_allclose(
+        dense(as_operator(terms)), SparsePauliOp.from_list(terms).to_matrix(), atol=1e-14
+    )
 
 
 def test_twenty_qubits_store_one_entry_a_row_for_each_flip_pattern():
     ising = {"I" * site + "ZZ" + "I" * (18 - site): 1 for site in range(19)}
-    matrix = pauli_sum(ising | {"Y" + "I" * 19: 1})
+    matrix = as_operator(ising | {"Y" + "I" * 19: 1})
     assert matrix.nnz == 2 * 2**20
     assert (matrix[1, 1], matrix[2**19, 0]) == (17, 1j)
 
@@ -143,4 +145,4 @@ def test_bad_operators_are_refused_with_the_cause(operator, message):
 
 def test_a_pauli_sum_past_memory_is_refused():
     with pytest.raises(TooLargeError, match="60 qubits"):
-        pauli_sum("Z" * 60)
+        as_operator("Z" * 60)

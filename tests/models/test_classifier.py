@@ -62,7 +62,7 @@ def test_refusals():
     states, index = sectors(10, 2, 0)
     with pytest.raises(qx.InputError, match="different classes; received 1"):
         qx.QNNClassifier().fit(states, ["same"] * 10)
-    with pytest.raises(qx.InputError, match="output must be 'auto' or 'bare'"):
+    with pytest.raises(qx.InputError, match="output must be one of 'auto', 'bare'"):
         qx.QNNClassifier(output="affine").fit(states, index)
 
 

@@ -94,11 +94,8 @@ def random_rotations(shape: tuple[int, ...], rng: np.random.Generator) -> Comple
 
 def _unitary(entries: Complex) -> Complex:
     """(..., 2, 2) members of SU(2), from the (..., 4) entries of multiples of unitaries."""
-    a, b, c, d = np.moveaxis(
-        entries / np.sqrt(np.linalg.det(entries.reshape(*entries.shape[:-1], 2, 2)))[..., None],
-        -1,
-        0,
-    )
+    determinants = np.linalg.det(entries.reshape(*entries.shape[:-1], 2, 2))
+    a, b, c, d = np.moveaxis(entries / np.sqrt(determinants)[..., None], -1, 0)
     a, b = a + d.conj(), b - c.conj()
     matrices = np.stack([a, b, -b.conj(), a.conj()], axis=-1) / np.hypot(abs(a), abs(b))[..., None]
     return np.asarray(matrices.reshape(*entries.shape[:-1], 2, 2))

@@ -33,9 +33,8 @@ class Layout:
                     f"A gate needs two different wires from 0 to {self.n_wires - 1}; "
                     f"received {(a, b)}."
                 )
-        if not self.readout or len(set(self.readout) & set(range(self.n_wires))) < len(
-            self.readout
-        ):
+        valid = set(self.readout).intersection(range(self.n_wires))
+        if not valid or len(valid) < len(self.readout):
             raise InputError(
                 f"readout must name different wires from 0 to {self.n_wires - 1}; "
                 f"received {list(self.readout)}."

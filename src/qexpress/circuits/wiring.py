@@ -36,11 +36,8 @@ class Wiring:
             architecture = replace(
                 architecture, placement=tuple(rng.permutation(architecture.n_wires))
             )
-        pairs, reached, last_used = (
-            [],
-            set(readout),
-            dict.fromkeys(self.coupling, -len(self.coupling)),
-        )
+        pairs, reached = [], set(readout)
+        last_used = dict.fromkeys(self.coupling, -len(self.coupling))
         for position in range(n_gates):
             live = self._touching(reached)
             weights = np.array([position - last_used[pair] for pair in live], float) ** regularity

@@ -8,8 +8,7 @@ from typer import Argument, Option
 import qexpress as qx
 from qexpress.cli.console import progress_bar, show
 from qexpress.cli.options import Classify, Data, Json, Plot, Reading, Seed
-from qexpress.report.figures import check_figure_path
-from qexpress.support.atomic import check_writable
+from qexpress.support.atomic import check_figure_path, check_writable
 
 _TARGETS = (
     "magnetization, echo, renyi, observable, variance, purity, fidelity, overlap, meyer-wallach, "

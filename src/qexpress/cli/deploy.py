@@ -8,10 +8,9 @@ from typer import Option
 import qexpress as qx
 from qexpress.cli.console import progress_bar, say, show
 from qexpress.cli.options import Data, Json, ModelFile, Reading, Seed, pairs_or_name
-from qexpress.report.figures import check_figure_path
 from qexpress.report.tables import csv_text, text_table
 from qexpress.support.arguments import check_choice
-from qexpress.support.atomic import check_writable, write_text
+from qexpress.support.atomic import check_figure_path, check_writable, write_text
 from qexpress.support.errors import InputError
 
 

@@ -9,9 +9,8 @@ from typer import Option
 import qexpress as qx
 from qexpress.cli.console import progress_bar, say, show
 from qexpress.cli.options import Classify, Data, Json, Plot, Reading, Seed, Training, number_or_name
-from qexpress.report.figures import check_figure_path
 from qexpress.report.tables import fields_text, text_table
-from qexpress.support.atomic import check_writable, discard_partials
+from qexpress.support.atomic import check_figure_path, check_writable, discard_partials
 
 INTERRUPTED = 130
 

@@ -88,10 +88,8 @@ class CudaEngine:
         return _download(self._state, self._n_rows * self._n_columns).reshape(self._n_rows, -1)
 
     def expectations(self) -> Real:
-        n_columns, n_threads = (
-            self._n_columns,
-            self.geometry.max_blocks * self.geometry.tile_threads,
-        )
+        n_columns = self._n_columns
+        n_threads = self.geometry.max_blocks * self.geometry.tile_threads
         n_parts = max(1, min(self._n_rows // _MIN_ROWS, n_threads // n_columns))
         parts = self._reserve(n_parts * self._n_masks * n_columns)
         self._over_items(cuda_readout.expectation_parts, n_parts * n_columns)(

@@ -99,10 +99,8 @@ def _partition(layout: Layout, tile_wires: int) -> list[tuple[list[int], list[in
     while pending or not stages:
         wires = set(layout.pairs[pending[0]]) if pending else {0, 1}
         while True:
-            wider = {frozenset(wires.union(layout.pairs[gate])) for gate in pending} - {
-                frozenset(wires)
-            }
-            options = sorted(sorted(option) for option in wider if len(option) <= tile_wires)
+            wider = {frozenset(wires.union(layout.pairs[gate])) for gate in pending}
+            options = sorted(sorted(o) for o in wider if len(wires) < len(o) <= tile_wires)
             if not options:
                 break
             wires = set(

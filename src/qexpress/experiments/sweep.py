@@ -24,9 +24,9 @@ from qexpress.report.sweep import plot_sweep
 from qexpress.support.arguments import check_choice, check_integer
 from qexpress.support.atomic import PathLike
 from qexpress.support.errors import InputError, warn
+from qexpress.theory.data_study import DataStudy
 from qexpress.theory.floors import TOLERANCE
 from qexpress.theory.problem import QUICK
-from qexpress.theory.study import DataStudy
 from qexpress.training.journal import Progress, Reporter
 
 Axis = int | Iterable[int]
@@ -70,7 +70,7 @@ def sweep(
         The rows of `results.csv`, in the grid's order. `status` is "finished" or "failed".
     """
     estimator = _estimator(labels, classify, estimator_parameters)
-    settings = Settings.checked(estimator.get_params())
+    settings = estimator._settings()
     if scheduler is None:
         engine_for(settings.device)
     experiment, task = _experiment(estimator, states, labels, sample_weight)
@@ -115,10 +115,7 @@ def _estimator(labels: Any, classify: bool | None, parameters: dict[str, Any]) -
         raise InputError("A sweep sets each run's random_state. Pass seeds in its place.")
     for name in parameters:
         check_choice("An estimator's parameter", name, kind().get_params())
-    estimator = kind(**parameters)
-    if kind is QNNClassifier:
-        check_choice("A classifier's output", estimator.output, ("auto", "bare"))
-    return estimator
+    return kind(**parameters)
 
 
 def _experiment(estimator: Any, states: Any, labels: Any, weights: Any) -> tuple[Experiment, Task]:

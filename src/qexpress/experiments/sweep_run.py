@@ -42,9 +42,11 @@ class Experiment:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """Attributes:
-    cells: The run's entries in the table.
-    model: The model file's contents, since a worker may share no disk. None if the run failed.
+    """What a worker sends back.
+
+    Attributes:
+        cells: The run's entries in the table.
+        model: The model file's contents, since a worker may share no disk. None on failure.
     """
 
     point: GridPoint

@@ -1,18 +1,15 @@
 """Draw the exported circuit, as text and as a picture."""
 
-from pathlib import Path
 from typing import Any
 
 from qexpress.circuits.network import Network
 from qexpress.export.preparation import all_replica_wires
 from qexpress.export.qiskit_circuit import write_qiskit
 from qexpress.export.synthesis import synthesize
-from qexpress.support.arguments import check_choice
-from qexpress.support.atomic import PathLike, atomic_write
+from qexpress.support.atomic import PathLike, atomic_write, check_figure_path
 from qexpress.support.errors import TooLargeError
 
 TEXT_COLUMNS = 100
-PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
 PICTURE_COLUMNS = 30
 MAX_PICTURE_ROWS = 400
 INCHES_PER_CELL = 0.55
@@ -44,7 +41,7 @@ def _labelled_circuit(network: Network) -> Any:
 def _save_picture(circuit: Any, path: PathLike) -> None:
     from matplotlib.figure import Figure
 
-    suffix = check_choice("The suffix of path", Path(path).suffix.lower(), PICTURE_SUFFIXES)
+    file_format = check_figure_path(path)
     # A u3 with its angles is two cells wide, and it fills every other layer.
     cells = 1.5 * circuit.depth() + 2
     rows = (1 + cells // PICTURE_COLUMNS) * (circuit.num_qubits + 2)
@@ -59,4 +56,4 @@ def _save_picture(circuit: Any, path: PathLike) -> None:
     axes = figure.add_axes((0, 0, 1, 1))
     circuit.draw("mpl", ax=axes, fold=PICTURE_COLUMNS, idle_wires=True, reverse_bits=False)
     with atomic_write(path) as stream:
-        figure.savefig(stream, format=suffix[1:], bbox_inches="tight")
+        figure.savefig(stream, format=file_format, bbox_inches="tight")

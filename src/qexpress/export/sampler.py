@@ -54,7 +54,7 @@ def run_on_sampler(
         for preparation in _preparations(states, network.architecture.n_qubits)
     ]
     if pass_manager is not None:
-        # Qiskit would otherwise fork workers, which is unsafe once Numba's threads are running.
+        # Qiskit would otherwise fork workers, which is unsafe once threads are running.
         circuits = pass_manager.run(circuits, num_processes=1)
 
     counts = np.zeros((len(circuits), 2 ** len(network.layout.readout)), int)

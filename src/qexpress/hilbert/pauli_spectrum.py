@@ -1,14 +1,17 @@
 """The expectations of all 4**n Pauli strings, in n 4**n steps by Walsh-Hadamard transforms."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 from scipy import linalg
 
 from qexpress.support.arrays import Complex, Index, Real
 
-RADIX = 32
+RADIX = 16
 """The size of the Hadamard matrices that the transform multiplies by."""
+
+_hadamard = cache(linalg.hadamard)
 
 
 def walsh_hadamard(array: Complex) -> Complex:
@@ -17,7 +20,7 @@ def walsh_hadamard(array: Complex) -> Complex:
     while remaining > 1:
         # Transform the lowest bits and rotate them to the top; a full turn restores the order.
         size = min(RADIX, remaining)
-        transformed = array.reshape(-1, size) @ linalg.hadamard(size, float)
+        transformed = array.reshape(-1, size) @ _hadamard(size, float)
         array = transformed.reshape(-1, shape[-1] // size, size).mT
         remaining //= size
     return array.reshape(shape)
@@ -30,12 +33,21 @@ def squared_pauli_expectations(states: Complex, max_entries: int) -> Iterator[tu
     """
     bits = np.arange(states.shape[1])
     size = max(1, max_entries // (len(states) * len(bits)))
+    # A string's expectation is real or imaginary, so one real transform, of the coherences' real
+    # plus imaginary parts, carries both kinds.
+    both = states.real + states.imag
+    if states.ndim == 2:
+        real, imaginary, difference = (
+            states.real.copy(),
+            states.imag.copy(),
+            states.imag - states.real,
+        )
     for start in range(0, len(bits), size):
         masks = bits[start : start + size]
         flipped = masks[:, None] ^ bits
-        if states.ndim == 2:
-            coherences = states[:, None] * states.conj().take(flipped, axis=1)
+        if states.ndim == 3:
+            coherences = both[:, bits, flipped]
         else:
-            coherences = states[:, bits, flipped]
-        # A string's expectation is real or imaginary, so one real transform carries both kinds.
-        yield masks, walsh_hadamard(coherences.real + coherences.imag) ** 2
+            coherences = both[:, None] * real.take(flipped, axis=1)
+            coherences += difference[:, None] * imaginary.take(flipped, axis=1)
+        yield masks, walsh_hadamard(coherences) ** 2

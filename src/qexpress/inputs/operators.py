@@ -62,14 +62,6 @@ def as_hermitian(operator: Any, *, name: str = "operator") -> Complex:
     return np.asarray(sparse.csr_array(checked).toarray())
 
 
-def pauli_sum(terms: Any) -> sparse.csr_array:
-    """The sparse matrix of "ZX", of {"ZX": 0.5, "IY": 1}, or of (string, coefficient) pairs.
-
-    The leftmost letter acts on qubit 0. Coefficients must be real, once equal strings are added.
-    """
-    return pauli_sum_matrix(_checked_terms(terms, "terms"))
-
-
 def _is_pauli_sum(operator: Any) -> bool:
     if isinstance(operator, list | tuple) and operator:
         first = operator[0]

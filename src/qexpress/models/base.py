@@ -5,34 +5,26 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
-import joblib
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from qexpress.circuits.network import Network
 from qexpress.circuits.task import Task
 from qexpress.engine.devices import engine_for
 from qexpress.export.preparation import check_width
 from qexpress.hilbert.factors import factorise
-from qexpress.hilbert.hermitian import adjoint
 from qexpress.hilbert.qubits import count_qubits
 from qexpress.inputs.states import as_states
-from qexpress.models.domain import Domain
 from qexpress.models.explanation import Explanation, explain, unexamined
 from qexpress.models.fitted import HISTORY_FIELDS, Fitted, write_model
-from qexpress.models.search import Outcome, search
+from qexpress.models.fitting import fingerprint, fit, seed_from, study_of
 from qexpress.models.settings import Settings
-from qexpress.models.trainer import Trainer
 from qexpress.report.curves import plot_history
-from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import Complex, Index, Real
 from qexpress.support.atomic import PathLike
-from qexpress.support.errors import InputError
+from qexpress.support.errors import InputError, warn
 from qexpress.support.threads import own_threads
 from qexpress.targets.base import Target
-from qexpress.theory.problem import QUICK
-from qexpress.theory.study import DataStudy, Study, TargetStudy
 from qexpress.training.journal import Checkpoint, Journal, Reporter
 from qexpress.training.prediction import mean_values
 
@@ -114,37 +106,24 @@ class Model(BaseEstimator):  # type: ignore[misc]
         resume: bool = False,
         progress: Reporter | None = None,
     ) -> Self:
-        settings = Settings.checked(vars(self))
+        settings, saved = self._settings(), None
         engine_for(settings.device)
-        study = _study_of(source)
-        if validation is not None and (validation.n_qubits, len(validation.labels)) != (
-            study.n_qubits,
-            len(study.table),
-        ):
-            raise InputError(
-                "validation must have as many qubits and outputs as the training data."
-            )
-        saved = None
         if checkpoint is not None:
-            saved = Checkpoint(
-                Path(checkpoint), self._fingerprint(settings, source, validation), resume
-            )
-        journal = Journal(_seed_from(self.random_state), settings.time_limit, saved, progress)
-        outcome = search(Trainer(study, settings, journal, validation))
-        fitted = _fitted(outcome, study, journal.seed, classes)
+            digest = fingerprint(settings, self._given_seed, source, validation)
+            saved = Checkpoint(Path(checkpoint), digest, resume)
+        journal = Journal(seed_from(self.random_state), settings.time_limit, saved, progress)
+        fitted, shortfall = fit(source, validation, classes, settings, journal)
         self._keep(fitted, _origin_of(source, fitted))
-        outcome.warn_if_short(study.variance, settings)
+        if shortfall:
+            warn(shortfall)
         return self
+
+    def _settings(self) -> Settings:
+        return Settings.checked(vars(self))
 
     @property
     def _given_seed(self) -> int | None:
         return int(self.random_state) if isinstance(self.random_state, Integral) else None
-
-    def _fingerprint(self, settings: Settings, *sources: Task | Target | None) -> str:
-        contents = [_contents(source) for source in sources]
-        return str(
-            joblib.hash((repr(replace(settings, time_limit=None)), self._given_seed, contents))
-        )
 
     def _keep(self, fitted: Fitted, origin: Task | Target | Explanation) -> None:
         """`origin` is what was fitted, until `explain` has reduced it to its numbers."""
@@ -161,11 +140,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         self.loss_, self.n_iter_ = fitted.loss, len(fitted.history)
         fields = [(name, float) for name in HISTORY_FIELDS[: fitted.history.shape[1]]]
         self.history_ = np.ascontiguousarray(fitted.history).view(fields)[:, 0]
-        self.optimizer_, self.stop_reason_, self.seed_ = (
-            fitted.optimizer,
-            str(fitted.stop),
-            fitted.seed,
-        )
+        self.optimizer_, self.seed_ = fitted.optimizer, fitted.seed
+        self.stop_reason_ = str(fitted.stop)
         self.n_features_in_ = 2**architecture.n_qubits
         if fitted.classes is not None:
             self.classes_ = fitted.classes
@@ -187,9 +163,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
     @own_threads()
     def _mean_values(self, states: Any, table: Real, allow_mixed: bool) -> Real:
         """(N, K) means of a table's rows over the readout outcomes."""
-        return mean_values(
-            self._result.network, table, self._checked(states, allow_mixed)[1], self.device
-        )
+        factors = self._checked(states, allow_mixed)[1]
+        return mean_values(self._result.network, table, factors, self.device)
 
     @own_threads()
     def explain(self) -> Explanation:
@@ -197,7 +172,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
         fitted = self._result
         if not isinstance(self._origin, Explanation):
             architecture = fitted.network.architecture
-            study = _study_of(self._origin)
+            study = study_of(self._origin)
             self._origin = explain(study, architecture, fitted.output, fitted.loss, fitted.held_out)
         return self._origin
 
@@ -229,24 +204,6 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return dict(super().__getstate__())
 
 
-def _study_of(source: Task | Target) -> Study:
-    return DataStudy(source, QUICK) if isinstance(source, Task) else TargetStudy(source, QUICK)
-
-
-def _contents(source: Task | Target | None) -> Any:
-    if isinstance(source, Task):
-        return source.factors, source.labels, source.weights, source.n_classes
-    return None if source is None else source.symmetric_operator()
-
-
-def _seed_from(random_state: Any) -> int:
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31))
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return int(np.random.default_rng(random_state).integers(2**31))
-    return check_integer("random_state", random_state, 0)
-
-
 def _plain(value: Any) -> Any:
     """As JSON can hold it."""
     return value if value is None or isinstance(value, str) else np.asarray(value).tolist()
@@ -259,31 +216,3 @@ def _origin_of(source: Task | Target, fitted: Fitted) -> Task | Target | Explana
     if source.factors.nbytes > MAX_KEPT_BYTES:
         return unexamined(fitted.loss, fitted.held_out)
     return replace(source, factors=source.factors.copy())
-
-
-def _fitted(outcome: Outcome, study: Study, seed: int, classes: Index | None) -> Fitted:
-    trial = outcome.trial
-    circuit, point, n_classes = trial.shape.circuit, trial.point, study.n_classes
-    # Many small rotations leave a gate slightly off unitary. One Newton step puts it back.
-    gates = (point.gates @ (1.5 * np.eye(4) - 0.5 * adjoint(point.gates) @ point.gates))[
-        circuit.ties
-    ]
-    scale, shift = (
-        (np.ones(n_classes), np.zeros(n_classes)) if n_classes else (point.scale, point.shift)
-    )
-    network = Network(circuit.architecture, circuit.layout.untied(), gates, scale, shift, n_classes)
-    history = np.array(trial.records or [(trial.loss,)])
-    is_real = isinstance(study, DataStudy) and study.task.is_real
-    return Fitted(
-        network=network,
-        domain=Domain(study.span(circuit.architecture.replicas), is_real),
-        depth=trial.shape.depth,
-        output=trial.shape.output,
-        loss=trial.loss,
-        history=history,
-        held_out=float(history[-1, 1]) if history.shape[1] > 1 else outcome.held_out,
-        optimizer=trial.optimizer,
-        stop=trial.stop,
-        seed=seed,
-        classes=classes,
-    )

@@ -68,11 +68,9 @@ def compress(
         span = Span(span.state_dimension, span.replicas, span.symmetric)
     pairs = _coupled_pairs(coupling, network.layout.n_wires)
     scale = float(np.abs(network.scale).max()) or 1.0
-    allowed = (
-        DEFAULT_TOL
-        if tol is None
-        else max(check_number("tol", tol, allow_zero=True) / scale, FINEST_TOL)
-    )
+    allowed = DEFAULT_TOL
+    if tol is not None:
+        allowed = max(check_number("tol", tol, allow_zero=True) / scale, FINEST_TOL)
     result = copy.copy(model)
     if network.layout.n_wires > 1:
         aim = _aim(network, span, allowed, Wiring(pairs, move_inputs))

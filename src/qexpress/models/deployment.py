@@ -84,11 +84,8 @@ class DeployableModel(Model):
     ) -> dict[str, list[Any]]:
         """Predictions as named columns of plain values, for a table or a data frame."""
         result, classes = self._outputs(states, shots, seed, allow_mixed), self._result.classes
-        parts = {
-            "prediction" if classes is None else "probability": result
-            if shots is None
-            else result.values
-        }
+        name = "prediction" if classes is None else "probability"
+        parts = {name: result if shots is None else result.values}
         if shots is not None:
             parts["standard_error"] = result.standard_errors
         columns = {}

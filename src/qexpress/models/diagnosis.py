@@ -8,18 +8,18 @@ import numpy as np
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.task import classification_task
 from qexpress.inputs.labels import are_classes
-from qexpress.models.candidates import Choice, best_choice, examine
+from qexpress.models.advice import caveats, estimate_noise, exact_degree, recommendation, remedy
+from qexpress.models.candidates import best_choice, examine
 from qexpress.report.diagnosis import diagnosis_html, diagnosis_text, plot_diagnosis
 from qexpress.states import haar
 from qexpress.support.atomic import PathLike
 from qexpress.support.threads import own_threads
 from qexpress.targets import Target
+from qexpress.theory.data_study import DataStudy
 from qexpress.theory.dimensions import rule_holds
-from qexpress.theory.floors import OUTPUTS, Floor, find_floor
-from qexpress.theory.heldout import EXACT
+from qexpress.theory.floors import OUTPUTS, Floor, find_floor, make_study
 from qexpress.theory.problem import QUICK
-from qexpress.theory.reachable import count_pinned
-from qexpress.theory.study import USUAL_REPLICAS, DataStudy, Study, TargetStudy, make_study
+from qexpress.theory.study import USUAL_REPLICAS, Study
 
 # Enough to determine an operator on four replicas of two qubits, or on two of three.
 FUNCTION_SAMPLES = 2500
@@ -45,7 +45,7 @@ class Row:
     helstrom: tuple[float, float] | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        architecture = self.architecture
+        architecture, helstrom = self.architecture, self.helstrom
         fields = ("lower", "upper", "expressible", "obstruction", "scale", "domain")
         return {
             "architecture": architecture.name,
@@ -54,17 +54,14 @@ class Row:
             "wires": architecture.n_wires,
             "examined": bool(self.floors),
             "span": self.span,
-            "rule_holds": None
-            if self.span is None
-            else rule_holds(self.span, architecture.n_wires),
+            "rule_holds": self.span and rule_holds(self.span, architecture.n_wires),
             "floors": {
                 output: {name: getattr(floor, name) for name in fields}
                 | {"held_out": self.held_out.get(output)}
                 for output, floor in self.floors.items()
             },
             "remedy": self.remedy,
-            "helstrom": self.helstrom
-            and dict(zip(("bound", "held_out"), self.helstrom, strict=True)),
+            "helstrom": helstrom and {"bound": helstrom[0], "held_out": helstrom[1]},
         }
 
 
@@ -159,11 +156,11 @@ def diagnose(
         rows=rows,
         recommended=architecture.name,
         settings=settings,
-        recommendation=_sentence(study, choice),
-        degree=_degree(study, choice),
+        recommendation=recommendation(study, choice),
+        degree=exact_degree(study, choice),
         noise=None if noise is None else float(np.sqrt(noise)),
         variance=study.variance,
-        notes=_notes(study, choice, noise, max(a.replicas for a in examined)),
+        notes=caveats(study, choice, noise, max(a.replicas for a in examined)),
     )
 
 
@@ -191,83 +188,3 @@ def _row(study: Study, architecture: Architecture) -> Row:
     return Row(
         architecture, span, floors, held_out, remedy(floors["bare"], study.n_classes), helstrom
     )
-
-
-def remedy(floor: Floor, n_classes: int) -> str:
-    """What lifts a floor's obstruction."""
-    affine = f"an affine output (scale {floor.scale:.3g})"
-    if count_pinned(floor.architecture.n_wires, floor.certificate.span.dimension) > 1:
-        affine += " and an ancilla"
-    remedies = {
-        "degree": "more replicas",
-        "spectrum": "an ancilla",
-        "norm": "more replicas may help" if n_classes else affine,
-        "incompatible": "more replicas may help"
-        if n_classes
-        else "an affine output, or more replicas",
-    }
-    return remedies.get(floor.obstruction or "", "")
-
-
-def estimate_noise(study: Study, replicas: int) -> float | None:
-    """The labels' variance that neither this many replicas nor more explain, if samples tell it."""
-    if not isinstance(study, DataStudy) or study.n_classes:
-        return None
-    while study.needs_more_replicas(replicas):
-        replicas += 1
-    return study.problem(replicas).unexplained_variance
-
-
-def _sentence(study: Study, choice: Choice) -> str:
-    architecture = choice.architecture
-    parts = [_plural(architecture.replicas, "replica"), _plural(architecture.ancillas, "ancilla")]
-    output = ""
-    if choice.output == "affine":
-        solution = study.landscape(architecture.replicas).estimate(architecture.n_wires, "affine")
-        output = f" with an affine output of scale {solution.scale.max():.3g}"
-    error = "expected" if isinstance(study, TargetStudy) else "held-out"
-    reach = f"the best {error} error, {choice.held_out.loss:.3g}"
-    if choice.held_out.is_exact:
-        reach = f"an exact fit on {study.domain(architecture.replicas)}"
-    name = f"{architecture.name} ({', '.join(parts)})"
-    return f"Use {name}{output}: the fewest wires that reach {reach}."
-
-
-def _plural(count: int, noun: str) -> str:
-    return f"{count or 'no'} {noun}{'s' * (count > 1)}"
-
-
-def _degree(study: Study, choice: Choice) -> int | None:
-    counts = range(1, choice.architecture.replicas + 1) if choice.held_out.is_exact else ()
-    return next((m for m in counts if study.unconstrained_error(m).is_exact), None)
-
-
-def _notes(study: Study, choice: Choice, noise: float | None, most: int) -> tuple[str, ...]:
-    if not isinstance(study, DataStudy):
-        return ("Floors bound the expected loss over Haar-random pure states.",)
-    replicas, notes = choice.architecture.replicas, []
-    if degree := _degree(study, choice):
-        notes.append(f"The labels are a polynomial of degree {degree} in the density matrix.")
-    elif noise is not None and noise > EXACT * study.variance:
-        notes.append(
-            f"The labels are not a polynomial of degree {most} or less. What remains, with "
-            f"standard deviation {np.sqrt(noise):.2g}, is noise, or a function beyond that limit."
-        )
-    if not (domain := study.domain(replicas)).startswith("all "):
-        notes.append(f"The verdict holds only on {domain}.")
-    scarce = [
-        m for m in range(1, most + 1) if study.is_worth_examining(m) and not study.is_determined(m)
-    ]
-    if scarce:
-        unknowns = study.span(scarce[0]).dimension ** 2
-        notes.append(
-            f"From {_plural(scarce[0], 'replica')} on there are too few samples "
-            f"({len(study.task):,}, for {unknowns:,} unknowns): a zero floor there says only that "
-            "the labels can be memorised. Go by the held-out error."
-        )
-    if study.n_classes == 2:
-        notes.append(
-            "The Helstrom bound is the single-shot limit on these samples. Even random labels can "
-            "score near 100% there, so judge by the held-out success beside it."
-        )
-    return tuple(notes)

@@ -9,6 +9,8 @@ from qexpress.inputs.labels import are_classes
 from qexpress.models.base import Model
 from qexpress.models.deployment import DeployableModel
 from qexpress.models.fitted import read_model
+from qexpress.models.settings import Settings
+from qexpress.support.arguments import check_choice
 from qexpress.support.arrays import Seed
 from qexpress.support.atomic import PathLike
 from qexpress.support.errors import InputError
@@ -97,16 +99,10 @@ class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
         progress: Reporter | None = None,
     ) -> Self:
         """As `QNNRegressor.fit`, with one class for each state."""
-        if self.output not in ("auto", "bare"):
-            raise InputError(
-                f"A classifier's output must be 'auto' or 'bare'; received {self.output!r}."
-            )
         task, classes = classification_task(states, labels, sample_weight)
-        held = (
-            None
-            if validation is None
-            else classification_task(*_pair(validation), None, classes)[0]
-        )
+        held = None
+        if validation is not None:
+            held = classification_task(*_pair(validation), classes=classes)[0]
         return self._fit(task, classes, held, checkpoint, resume, progress)
 
     def predict_proba(
@@ -122,6 +118,10 @@ class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
         """The most likely class; with `shots`, the most frequent one."""
         outputs = self._outputs(states, shots, seed, allow_mixed)
         return self.classes_[(outputs if shots is None else outputs.values).argmax(axis=1)]
+
+    def _settings(self) -> Settings:
+        check_choice("A classifier's output", self.output, ("auto", "bare"))
+        return super()._settings()
 
 
 def estimator_for(labels: Any, classify: bool | None) -> type[QNNRegressor | QNNClassifier]:

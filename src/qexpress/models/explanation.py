@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from qexpress.circuits.architecture import Architecture
-from qexpress.models.diagnosis import estimate_noise, remedy
+from qexpress.models.advice import estimate_noise, remedy
 from qexpress.report.tables import fields_html, fields_text
 from qexpress.theory.floors import find_floor
 from qexpress.theory.heldout import EXACT
@@ -67,6 +67,8 @@ def explain(
         gap = held_out - loss
     else:
         gap = study.held_out(replicas, architecture.n_wires, output).loss - floor.upper
+    if -EXACT * study.variance < gap < 0:  # Only rounding error makes it negative.
+        gap = 0.0
     attainable = min(floor.upper, loss)
     noise = min(estimate_noise(study, replicas) or 0.0, attainable)
     if floor.obstruction == "noise":

@@ -96,14 +96,9 @@ def read_model(path: PathLike, names: list[str]) -> tuple[dict[str, Any], Fitted
     """The parameters of these names, and the rest of what `write_model` took."""
     remedy = "Restore it from a copy, or fit the model again."
     with read_archive(path, "model", FORMAT_VERSION, remedy) as (header, arrays):
-        sizes = {
-            name: header["architecture"][name] for name in ("n_qubits", "replicas", "ancillas")
-        }
-        if (
-            max(check_integer(name, size, name != "ancillas") for name, size in sizes.items())
-            > MAX_WIRES
-        ):
-            raise ValueError("it has too many wires")
+        for name, least in (("n_qubits", 1), ("replicas", 1), ("ancillas", 0)):
+            if check_integer(name, header["architecture"][name], least) > MAX_WIRES:
+                raise ValueError("it has too many wires")
         architecture = Architecture(**header["architecture"])
         readout = tuple(check_integer("readout", wire, 0) for wire in header["readout"])
         layout = Layout(architecture.n_wires, check_pairs("pairs", header["pairs"]), readout)

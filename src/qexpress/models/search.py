@@ -9,9 +9,10 @@ from qexpress.models.margins import sharpen
 from qexpress.models.settings import Settings
 from qexpress.models.trainer import Trainer, Trial
 from qexpress.models.unguided import TrainedChoice, UnguidedFit
-from qexpress.support.errors import InputError, warn
+from qexpress.support.errors import InputError
+from qexpress.theory.data_study import DataStudy
 from qexpress.theory.heldout import EXACT
-from qexpress.theory.study import USUAL_REPLICAS, DataStudy
+from qexpress.theory.study import USUAL_REPLICAS
 from qexpress.training.circuit import require_room
 from qexpress.training.journal import TimeIsUp
 from qexpress.training.meters import count_columns
@@ -36,21 +37,25 @@ class Outcome:
     floor: float | None = None
     held_out: float | None = None
 
-    def warn_if_short(self, variance: float, settings: Settings) -> None:
+    def shortfall(self, variance: float, settings: Settings) -> str | None:
+        """Why the loss is above what was aimed at, if it is."""
         trial, floor = self.trial, self.floor
+        if trial.stop == Stop.INTERRUPTED:
+            return (
+                f"Training was interrupted. The best model so far has a loss of {trial.loss:.3g}."
+            )
+        if trial.stop == Stop.TIME_LIMIT:
+            return f"Training reached its time limit, at a loss of {trial.loss:.3g}."
         # Adam is not expected to reach rounding error.
         slack = (settings.tol or 0.0) + variance * (1e-3 if trial.optimizer == "adam" else EXACT)
-        if trial.stop == Stop.INTERRUPTED:
-            warn(f"Training was interrupted. The best model so far has a loss of {trial.loss:.3g}.")
-        elif trial.stop == Stop.TIME_LIMIT:
-            warn(f"Training reached its time limit, at a loss of {trial.loss:.3g}.")
-        elif floor is not None and settings.tol != 0 and trial.loss > 1.02 * floor + slack:
-            cause = "ran out of iterations" if trial.stop == Stop.MAX_ITER else "stalled"
-            warn(
-                f"Training {cause} at a loss of {trial.loss:.3g} at depth {trial.shape.depth}, "
-                f"but {trial.shape.circuit.architecture.name} can reach "
-                f"{floor if floor > EXACT * variance else 0:.3g}. Raise depth or max_iter."
-            )
+        if floor is None or settings.tol == 0 or trial.loss <= 1.02 * floor + slack:
+            return None
+        cause = "ran out of iterations" if trial.stop == Stop.MAX_ITER else "stalled"
+        return (
+            f"Training {cause} at a loss of {trial.loss:.3g} at depth {trial.shape.depth}, "
+            f"but {trial.shape.circuit.architecture.name} can reach "
+            f"{floor if floor > EXACT * variance else 0:.3g}. Raise depth or max_iter."
+        )
 
 
 def search(trainer: Trainer) -> Outcome:
@@ -138,12 +143,10 @@ class _SampleSearch:
         if not (is_chosen or study.is_worth_examining(replicas)):
             return False
         dimension = study.span(replicas).dimension
-        if (
-            dimension <= SMALL_SPAN
-            or dimension > MAX_GUIDED_SPAN
-            or self._settings.optimizer == "lm"
-        ):
-            return dimension <= MAX_GUIDED_SPAN
+        if dimension > MAX_GUIDED_SPAN:
+            return False
+        if dimension <= SMALL_SPAN or self._settings.optimizer == "lm":
+            return True
         # Matching a whole operator is wasted where the samples see only a sliver of it.
         problem = study.problem(replicas)
         return not self._task.n_classes and (
@@ -166,11 +169,8 @@ class _SampleSearch:
             if is_redundant(self._study, candidate, candidates):
                 continue
             if self._has_floor(candidate):
-                is_rival = (
-                    leader
-                    and candidate.replicas <= leader.replicas
-                    and self._is_doubtful(candidate)
-                )
+                is_narrow = leader is not None and candidate.replicas <= leader.replicas
+                is_rival = is_narrow and self._is_doubtful(candidate)
             else:
                 is_rival = not self._is_ruled_out(candidate, leader)
             if is_rival:
@@ -179,11 +179,9 @@ class _SampleSearch:
     def _is_ruled_out(self, candidate: Architecture, leader: Architecture | None) -> bool:
         """Whether more replicas show no gain over a leader whose operator the samples determine."""
         study = self._study
-        if (
-            not leader
-            or candidate.replicas <= leader.replicas
-            or not study.is_determined(leader.replicas)
-        ):
+        if leader is None or candidate.replicas <= leader.replicas:
+            return False
+        if not study.is_determined(leader.replicas):
             return False
         if not study.is_worth_examining(candidate.replicas):
             return candidate.replicas > USUAL_REPLICAS

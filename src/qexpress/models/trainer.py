@@ -11,7 +11,8 @@ from qexpress.circuits.layout import Layout
 from qexpress.circuits.patterns import Pattern, default_readout, make_layout
 from qexpress.circuits.task import Task
 from qexpress.models.settings import Settings
-from qexpress.theory.study import DataStudy, Study
+from qexpress.theory.data_study import DataStudy
+from qexpress.theory.study import Study
 from qexpress.training.adam import Adam
 from qexpress.training.circuit import Circuit
 from qexpress.training.gates import Point
@@ -120,13 +121,11 @@ class Trainer:
         """One run on `objective`, which is the training loss itself unless `true_loss` is given."""
         earlier = start.records if isinstance(start, Trial) else []
         run = self._journal.begin((lambda _: start.point) if isinstance(start, Trial) else start)
-        monitors = (
-            [] if self._validation is None else [make_objective(shape.circuit, self._validation)]
-        )
+        held = self._validation and make_objective(shape.circuit, self._validation)
 
         def record(run: Run) -> tuple[float, ...]:
             loss = run.loss if true_loss is None else true_loss.loss(run.point)
-            return loss, *(monitor.loss(run.point) for monitor in monitors)
+            return (loss, held.loss(run.point)) if held else (loss,)
 
         def trial(loss: float, point: Point, stop: Stop) -> Trial:
             found = Trial(shape, point, loss, earlier + run.records, optimizer.name, stop)

@@ -72,23 +72,12 @@ def plot_diagnosis(diagnosis: dict[str, Any], path: PathLike) -> None:
                 name: [max(floor[name] or 0.0, zero) for floor in floors.values()]
                 for name in ("lower", "upper", "held_out")
             }
-            axes.vlines(
-                list(floors), levels["lower"], levels["upper"], colour, linewidth=3, alpha=0.5
-            )
-            axes.plot(
-                list(floors),
-                levels["upper"],
-                f"{colour}o",
-                label=f"{output} floor" if floors else None,
-            )
+            places, label = list(floors), f"{output} floor" if floors else None
+            axes.vlines(places, levels["lower"], levels["upper"], colour, linewidth=3, alpha=0.5)
+            axes.plot(places, levels["upper"], f"{colour}o", label=label)
             if any(floor["held_out"] is not None for floor in floors.values()):
-                axes.plot(
-                    list(floors),
-                    levels["held_out"],
-                    f"{colour}x",
-                    markersize=9,
-                    label=f"{output}, held out",
-                )
+                label = f"{output}, held out"
+                axes.plot(places, levels["held_out"], f"{colour}x", markersize=9, label=label)
         axes.axhline(zero, color="grey", linewidth=0.8, label="zero, to the tolerance")
         names = [
             row["architecture"] + ("" if row["examined"] else "\nnot examined") for row in rows

@@ -2,18 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-from qexpress.support.arguments import check_choice
-from qexpress.support.atomic import PathLike, atomic_write
-
-SUFFIXES = (".png", ".pdf", ".svg")
-
-
-def check_figure_path(path: PathLike) -> str:
-    """The format that the path's suffix asks for."""
-    return check_choice(f"The suffix of {path}", Path(path).suffix.lower(), SUFFIXES)[1:]
+from qexpress.support.atomic import PathLike, atomic_write, check_figure_path
 
 
 @contextmanager

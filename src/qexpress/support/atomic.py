@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
+from qexpress.support.arguments import check_choice
 from qexpress.support.errors import InputError, QexpressError
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -43,6 +44,12 @@ def check_writable(path: PathLike, *inputs: PathLike | None) -> None:
         raise InputError(
             f"Writing {path} would replace another file of this command. Choose another name."
         )
+
+
+def check_figure_path(path: PathLike) -> str:
+    """The format that the path's suffix asks for."""
+    suffix = Path(path).suffix.lower()
+    return check_choice(f"The suffix of {path}", suffix, (".png", ".pdf", ".svg"))[1:]
 
 
 def make_folder(path: PathLike) -> Path:

@@ -20,7 +20,7 @@ from qexpress.support.arrays import COMPLEX_BYTES, Complex, Real
 from qexpress.support.errors import InputError
 from qexpress.support.memory import require_memory
 
-CHUNK_ENTRIES = 2**17
+CHUNK_ENTRIES = 2**14
 """How many complex numbers a formula works on at once, unless one state has more."""
 
 Owner = TypeVar("Owner")

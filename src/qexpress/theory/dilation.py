@@ -97,10 +97,8 @@ def construct(
             source.n_qubits, replicas, check_integer("ancillas", ancillas, 0)
         )
         _require_room(2**architecture.n_wires)
-        operator, basis = (
-            _on_mixed_states(source, replicas),
-            np.eye(2 ** (replicas * source.n_qubits)),
-        )
+        operator = _on_mixed_states(source, replicas)
+        basis = np.eye(len(operator))
     else:
         best = floor(source, labels, replicas=replicas, ancillas=ancillas)
         if not best.expressible:
@@ -112,15 +110,13 @@ def construct(
         basis = best.certificate.span.basis()
     n_wires = architecture.n_wires
     wire = n_wires // 2 if readout is None else check_integer("readout", readout, 0)
-    Layout(n_wires, (), (wire,))
+    Layout(n_wires, (), (wire,))  # Refuses a wire that is out of range.
     inputs = architecture.embed(basis)
     frame = np.hstack([inputs, np.linalg.qr(inputs, mode="complete").Q[:, basis.shape[1] :]])
     # Both operators have ascending eigenvalues -1... +1, so U maps one eigenbasis to the other.
     wanted = frame @ np.linalg.eigh(dilate(operator, 2**n_wires)).eigenvectors
-    measured = np.linalg.eigh(
-        pauli_matrix("I" * wire + "X" + "I" * (n_wires - wire - 1))
-    ).eigenvectors
-    return np.asarray(measured @ adjoint(wanted))
+    measured = pauli_matrix("I" * wire + "X" + "I" * (n_wires - wire - 1))
+    return np.asarray(np.linalg.eigh(measured).eigenvectors @ adjoint(wanted))
 
 
 def _on_mixed_states(target: Target, replicas: int) -> Complex:

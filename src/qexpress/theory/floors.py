@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from qexpress.circuits.architecture import Architecture
+from qexpress.circuits.task import regression_task
 from qexpress.support.arguments import check_choice, check_integer, check_number
 from qexpress.support.errors import InputError
 from qexpress.support.threads import own_threads
+from qexpress.targets.base import Target
 from qexpress.theory.certificate import Certificate, proved_bound
+from qexpress.theory.data_study import DataStudy
 from qexpress.theory.landscape import ANY_WIDTH, Solution
-from qexpress.theory.problem import THOROUGH
-from qexpress.theory.study import DataStudy, Study, make_study
+from qexpress.theory.problem import THOROUGH, Effort
+from qexpress.theory.study import Study, TargetStudy
 
 OUTPUTS = ("bare", "affine")
 TOLERANCE = 1e-8
@@ -53,8 +56,8 @@ class Floor:
         verdict = {True: "expressible", False: "not expressible", None: "open"}[self.expressible]
         cause = f" ({self.obstruction})" if self.obstruction else ""
         return (
-            f"{self.architecture.name}, {self.output} output: {verdict}{cause} on {self.domain}. "
-            f"The floor is at least {self.lower:.6g} (proved) "
+            f"{self.architecture.name}, {self.output} output, over {self.domain}: "
+            f"{verdict}{cause}. The floor is at least {self.lower:.6g} (proved) "
             f"and at most {self.upper:.6g} (attained)."
         )
 
@@ -86,6 +89,18 @@ def floor(
     output, tol = check_choice("output", output, OUTPUTS), check_number("tol", tol)
     study = make_study(source, labels, sample_weight, THOROUGH)
     return find_floor(study, Architecture(study.n_qubits, replicas, ancillas), output, tol)
+
+
+def make_study(source: Any, labels: Any, sample_weight: Any, effort: Effort) -> Study:
+    """The study of a target, or of states and labels."""
+    if isinstance(source, Target) != (labels is None):
+        raise InputError(
+            "Pass either a target alone, such as qexpress.targets.Observable(operator), "
+            "or states and their labels."
+        )
+    if isinstance(source, Target):
+        return TargetStudy(source, effort)
+    return DataStudy(regression_task(source, labels, sample_weight), effort)
 
 
 def find_floor(

@@ -104,9 +104,8 @@ class Landscape:
         if isinstance(spectra, Box) and spectra.is_convex:
             return finish(descend(problem, spectra, problem.start, self._effort))
         relaxed = self.best(ANY_WIDTH, output)
-        size = np.linalg.norm(relaxed.operators) / np.sqrt(self._dimension) + np.sqrt(
-            problem.variance
-        )
+        size = np.linalg.norm(relaxed.operators) / np.sqrt(self._dimension)
+        size += np.sqrt(problem.variance)
         rng, found = np.random.default_rng(0), list[Solution]()
         for attempt in range(self._effort.count_starts(problem.loss)):
             if found and self._is_closed(spectra, found[-1]):
@@ -145,10 +144,8 @@ class Landscape:
             )
         if self._can_bound(spectra):
             points = [best.operators, self.best(ANY_WIDTH, output).operators]
-            if (
-                isinstance(spectra, Box)
-                and not spectra.is_convex
-                and not self._is_closed(spectra, best)
+            if isinstance(spectra, Box) and not (
+                spectra.is_convex or self._is_closed(spectra, best)
             ):
                 points.append(descend(problem, spectra.hull(), points[-1], self._effort))
             bounds = [(bound_at(problem, spectra, point)[0], point) for point in points]
@@ -166,9 +163,8 @@ class Landscape:
     ) -> tuple[float, Certificate]:
         bound, certificate = max(candidates, key=lambda pair: pair[0])
         # The proof is in floating point, so it gives up a little more than its rounding errors.
-        return max(
-            0.0, min(bound, best.loss) * (1 - 1e-12) - ZERO * self.problem.variance
-        ), certificate
+        safe = min(bound, best.loss) * (1 - 1e-12) - ZERO * self.problem.variance
+        return max(0.0, safe), certificate
 
     def _effects(self, n_wires: int, scale: tuple[float, ...], shift: tuple[float, ...]) -> Complex:
         rank = min(2**n_wires // self.table.shape[1], self._dimension)

@@ -113,10 +113,8 @@ class CnotSearch:
         rng = self._rng
         count = round(self._reference * rng.uniform(0.5, 1.0) + rng.uniform(0, 6))
         architecture, layout = self._aim.wiring.random_structure(self._best, count, 2, rng)
-        rotations, finals = (
-            random_rotations((count, 2), rng),
-            random_rotations((len(layout.readout),), rng),
-        )
+        rotations = random_rotations((count, 2), rng)
+        finals = random_rotations((len(layout.readout),), rng)
         chain = Chain(architecture, layout.pairs, rotations, layout.readout, finals)
         # One link matters less the longer the chain.
         return (yield from self._anneal(chain, None, FRESH_PATIENCE * 10 // max(count, 10)))
@@ -184,17 +182,9 @@ class CnotSearch:
 
     def _fit(self, circuit: Circuit, gates: Complex, free: Index) -> Work[tuple[Complex, float]]:
         """The refitted gates and their loss, which is zero exactly if they fit."""
-        objective, run = (
-            Matching(circuit, self._aim.pattern, free),
-            Run(Point(gates, _UNSCALED, _UNSCALED)),
-        )
-        minimise(
-            LevenbergMarquardt(patience=2),
-            objective,
-            run,
-            Rules(300, self._aim.goal, 0.1),
-            lambda: self._tick(run),
-        )
+        objective = Matching(circuit, self._aim.pattern, free)
+        run, rules = Run(Point(gates, _UNSCALED, _UNSCALED)), Rules(300, self._aim.goal, 0.1)
+        minimise(LevenbergMarquardt(patience=2), objective, run, rules, lambda: self._tick(run))
         self._tick(run)
         flops = step_flops(int(free.sum()), objective.n_residuals, circuit.layout.width)
         yield (1 + len(run.losses)) * (flops + STEP_OVERHEAD)

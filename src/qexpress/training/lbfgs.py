@@ -24,9 +24,8 @@ class Lbfgs:
 
     def iterate(self, objective: Objective, run: Run) -> Iterator[None]:
         run.loss, slope = _evaluate(objective, run.point)
-        memory = run.memory = run.memory or dict.fromkeys(
-            ("steps", "changes"), np.empty((0, len(slope)))
-        )
+        no_rows = np.empty((0, len(slope)))
+        memory = run.memory = run.memory or {"steps": no_rows, "changes": no_rows}
         while slope.any():
             step = -_inverse_hessian(slope, memory["steps"], memory["changes"])
             step *= min(1.0, MAX_STEP / np.abs(step).max())

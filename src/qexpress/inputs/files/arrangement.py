@@ -94,11 +94,10 @@ def choose_reading(
         )
     if n_qubits not in (None, best.n_qubits):
         halved = best.n_qubits - 1 == n_qubits and not best.states.imag.any()
+        hint = f" If these are real and imaginary parts, pass {PARTS_OPTION}." if halved else ""
         raise InputError(
             f"{source} holds states of {best.n_qubits} qubits, but n_qubits (--qubits) is "
-            f"{n_qubits}."
-            + f" If these are real and imaginary parts, pass {PARTS_OPTION}."
-            * halved
+            f"{n_qubits}.{hint}"
         )
     return best
 
