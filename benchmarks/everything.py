@@ -142,7 +142,12 @@ def main() -> None:
                 "",
             )
         command("generate renyi --out data.npz")
-        seconds = timed(command, "fit data.npz --out model.qx", NUMBA_CACHE_DIR=folder + "/empty")[
-            0
-        ]
-        row("A small `qexpress fit`, with an empty compiler cache", duration(seconds), "")
+        command("generate magnetization --qubits 8 --samples 50 --out wide.npz")
+        for label, line in (
+            ("A small `qexpress fit`", "data.npz"),
+            ("The same by Adam", "data.npz --optimizer adam --max-iter 100"),
+            ("A short fit of 8-qubit states", "wide.npz --depth 4 --max-iter 10"),
+        ):
+            with tempfile.TemporaryDirectory() as cache:
+                seconds = timed(command, f"fit {line} --out model.qx", NUMBA_CACHE_DIR=cache)[0]
+            row(f"{label}, with an empty compiler cache", duration(seconds), "")

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
@@ -105,3 +107,13 @@ def test_blas_gets_its_threads_back():
 def test_other_programs_named_tuples_gain_no_methods():
     record = namedtuple("Record", "state forward")(1.0, 2.0)
     assert numba.njit(lambda record: record.state + record.forward)(record) == 3
+
+
+def test_a_library_with_a_serial_blas_does_not_take_our_threads():
+    script = """
+import scs, scipy.linalg, threadpoolctl
+from qexpress.support.threads import own_threads, thread_count
+with threadpoolctl.threadpool_limits(3), own_threads():
+    assert thread_count() == 3
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -28,7 +28,7 @@ def test_a_picture_leaves_no_global_state(tmp_path, name, start):
 
 
 def test_a_refused_picture_writes_nothing(tmp_path):
-    with pytest.raises(InputError, match="suffix of path"):
+    with pytest.raises(InputError, match=r"suffix of .*circuit"):
         draw(SMALL, tmp_path / "circuit.txt")
     deep = twin.network(Architecture(40, 1, 0), [(0, 1)] * 60, [0])
     with pytest.raises(TooLargeError, match="Compress the model"):

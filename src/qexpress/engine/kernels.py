@@ -1,4 +1,4 @@
-"""The CPU's kernels. A tile holds one column of a stage in each vector lane."""
+"""The CPU's kernels. A tile holds one or more *groups* of a stage's columns, one in each lane."""
 
 from math import sqrt
 from typing import Any
@@ -9,7 +9,7 @@ from qexpress.engine import arithmetic
 from qexpress.engine.arithmetic import N_SUMS, UPPER_TRIANGLE
 from qexpress.engine.jit import inline, kernel
 from qexpress.engine.lanes import WIDTH, fill, gather, load, prefetch, scatter, store, total
-from qexpress.engine.plan import COMPLETE, CONTRACT, READ, STATE, UNDO, WRITE, Stage
+from qexpress.engine.plan import COMPLETE, CONTRACT, COSTATE, READ, STATE, UNDO, WRITE, Stage
 from qexpress.support.arrays import Complex, Index, Real
 
 _first_amplitude = inline(arithmetic.first_amplitude)
@@ -24,14 +24,25 @@ def _load_quad(slots: Real, i: int, a: int, b: int) -> Any:
 
 @inline
 def _read(block: Complex, starts: Index, inner: Index, slots: Real, slot: int) -> None:
-    for i, row in enumerate(inner):
-        store(slots, slot + i, gather(block, starts, row * block.shape[1]))
+    for group in range(len(starts)):
+        lanes, first = starts[group], slot + group * len(inner)
+        for i, row in enumerate(inner):
+            store(slots, first + i, gather(block, lanes, row * block.shape[1]))
 
 
 @inline
 def _write(block: Complex, starts: Index, inner: Index, slots: Real, slot: int) -> None:
-    for i, row in enumerate(inner):
-        scatter(block, starts, row * block.shape[1], load(slots, slot + i))
+    for group in range(len(starts)):
+        lanes, first = starts[group], slot + group * len(inner)
+        for i, row in enumerate(inner):
+            scatter(block, lanes, row * block.shape[1], load(slots, first + i))
+
+
+@inline
+def _clear_lanes(slots: Real, first: int, stop: int, n_kept: int) -> None:
+    for i in range(first, stop):
+        for lane in range(n_kept, WIDTH):
+            slots[i, 0, lane] = slots[i, 1, lane] = 0
 
 
 @inline
@@ -69,9 +80,9 @@ def _sweep(a: int, b: int, slots: Real, state: int, costate: int, size: int) -> 
 
 
 @inline
-def _add_half(sums: Complex, gate: int, first: int, running: Any, n_lanes: int) -> None:
+def _add_half(sums: Complex, gate: int, first: int, running: Any) -> None:
     for entry in range(first, first + N_SUMS // 2):
-        value, (row, column) = total(running[entry], n_lanes), UPPER_TRIANGLE[entry]
+        value, (row, column) = total(running[entry]), UPPER_TRIANGLE[entry]
         sums[gate, entry] += complex(0, value.imag) if row == column else value
 
 
@@ -96,6 +107,7 @@ def run_tiles(
     part: int,
     n_parts: int,
     own_slots: bool,
+    n_groups: int,
 ) -> None:
     """Run a program on one part of a stage's tiles.
 
@@ -105,24 +117,24 @@ def run_tiles(
         slots: (n_sets, n_slots, slot size) lanes: a set for each tile with `own_slots`, else one
             for each part.
         sums: (n_gates, N_SUMS), which a backward program adds to.
+        n_groups: In a full tile.
     """
     (source, state, costate), inner, outer = blocks, stage.inner, stage.outer
-    n_columns, size = state.shape[1], len(inner)
-    n_slots, slot_size = slots.shape[1:3]
-    flat = slots.reshape(-1, 2, WIDTH)
-    matrices = gates.reshape(-1, 4, 4)
-    starts = np.empty(WIDTH, np.intp)
-    n_tiles = -(-len(outer) * n_columns // WIDTH)
+    n_columns, (n_slots, slot_size) = state.shape[1], slots.shape[1:3]
+    flat, matrices = slots.reshape(-1, 2, WIDTH), gates.reshape(-1, 4, 4)
+    all_starts, full = np.empty((n_groups, WIDTH), np.intp), n_groups * WIDTH
+    n_tiles = -(-len(outer) * n_columns // full)
     begin, end = n_tiles * part // n_parts, n_tiles * (part + 1) // n_parts
     for turn in range(end - begin):
         # Going backward, start with the tiles that are still in the cache.
         tile = begin + turn if program[0, 1] == STATE else end - 1 - turn
-        n_lanes = min(WIDTH, len(outer) * n_columns - tile * WIDTH)
-        for lane in range(WIDTH):
-            # Lanes past the end repeat the last column, which is harmless; sums skip them.
-            row, column = divmod(tile * WIDTH + min(lane, n_lanes - 1), n_columns)
-            starts[lane] = outer[row] * n_columns + column
-        origin = n_slots * (tile if own_slots else part)
+        n_lanes = min(full, len(outer) * n_columns - tile * full)
+        starts = all_starts[: -(-n_lanes // WIDTH)]
+        size, origin = len(starts) * len(inner), n_slots * (tile if own_slots else part)
+        for lane in range(starts.size):
+            # Lanes past the end repeat the last column. With no co-state, they add nothing to sums.
+            row, column = divmod(tile * full + min(lane, n_lanes - 1), n_columns)
+            starts[lane // WIDTH, lane % WIDTH] = outer[row] * n_columns + column
         for step in range(len(program)):
             operation, which = program[step, 0], program[step, 1]
             a, b = program[step, 2], program[step, 3]
@@ -130,12 +142,14 @@ def run_tiles(
             second = (origin + program[step, 5]) * slot_size
             if operation == READ:
                 _read(source if which == STATE else costate, starts, inner, flat, first)
+                if which == COSTATE and n_lanes % WIDTH:
+                    _clear_lanes(flat, first + size - len(inner), first + size, n_lanes % WIDTH)
             elif operation == WRITE:
                 _write(state if which == STATE else costate, starts, inner, flat, first)
             elif operation == CONTRACT:
-                _add_half(sums, which, 0, _sweep(a, b, flat, first, second, size), n_lanes)
+                _add_half(sums, which, 0, _sweep(a, b, flat, first, second, size))
             elif operation == COMPLETE:
-                _add_half(sums, which, 5, _sweep(a, b, flat, first, second, size), n_lanes)
+                _add_half(sums, which, 5, _sweep(a, b, flat, first, second, size))
             else:
                 matrix = which + gates.shape[1] * (operation == UNDO)
                 ahead = (4 * origin + program[step, 6]) * slot_size // 4

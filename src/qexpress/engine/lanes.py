@@ -174,10 +174,10 @@ def _gather(typing: Any, numbers: Any, starts: Any, offset: Any) -> Any:
 def _scatter(typing: Any, numbers: Any, starts: Any, offset: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         real, imaginary = _parts(builder, arguments[3])
-        for lane, address in enumerate(_lane_addresses(context, builder, signature, arguments)):
-            builder.store(
-                _shuffle(builder, real, imaginary, (lane, WIDTH + lane)), address, align=8
-            )
+        addresses = _lane_addresses(context, builder, signature, arguments)
+        for lane in reversed(range(WIDTH)):
+            number = _shuffle(builder, real, imaginary, (lane, WIDTH + lane))
+            builder.store(number, addresses[lane], align=8)
 
     return types.void(numbers, starts, types.intp, value), lower
 
@@ -197,25 +197,17 @@ def _conjugate(typing: Any, value: Any) -> Any:
     return _VALUE(value), lower
 
 
-def _total(typing: Any, value: Any, count: Any) -> Any:
+def _total(typing: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         result = context.make_complex(builder, types.complex128)
-        integers = ir.VectorType(arguments[1].type, WIDTH)
-        seed = builder.insert_element(integers(None), arguments[1], _INDEX(0))
-        is_counted = builder.icmp_signed(
-            "<", integers(list(range(WIDTH))), _shuffle(builder, seed, seed, [0] * WIDTH)
-        )
-        real, imaginary = (
-            builder.select(is_counted, part, _VECTOR(None))
-            for part in _parts(builder, arguments[0])
-        )
+        real, imaginary = _parts(builder, arguments[0])
         terms = [_shuffle(builder, real, imaginary, (lane, WIDTH + lane)) for lane in range(WIDTH)]
         while len(terms) > 1:
             terms = [*terms[2:], builder.fadd(*terms[:2])]
         result.real, result.imag = (builder.extract_element(terms[0], _INDEX(i)) for i in range(2))
         return result._getvalue()
 
-    return types.complex128(value, types.intp), lower
+    return types.complex128(value), lower
 
 
 load = extending.intrinsic(_load)
@@ -227,11 +219,11 @@ prefetch = extending.intrinsic(_prefetch)
 gather = extending.intrinsic(_gather)
 """gather(numbers, starts, offset): in lane j, entry starts[j] + offset of a complex array."""
 scatter = extending.intrinsic(_scatter)
-"""scatter(numbers, starts, offset, value): the reverse."""
+"""scatter(numbers, starts, offset, value): the reverse. Of lanes that collide, the first wins."""
 fill = extending.intrinsic(_fill)
 """fill(number): that complex number in every lane."""
 total = extending.intrinsic(_total)
-"""total(value, count): the sum over the first `count` lanes, as one complex number."""
+"""total(value): the sum over the lanes, as one complex number."""
 _conjugated = extending.intrinsic(_conjugate)
 
 

@@ -18,6 +18,8 @@ HISTORY_BYTES = 48 * 2**20
 FLOPS_PER_AMPLITUDE = 32
 # Slots a power of two apart would compete for the same cache sets.
 _SLOT_PADDING = 5
+# Narrow stages take more columns at once, until two slots fill the first-level cache.
+_SMALL_TILE = 768 // WIDTH
 _BLOCK_BYTES = 2**22
 _CORE_CACHE_BYTES = 2**20
 
@@ -28,6 +30,7 @@ class SerialSimulator(NamedTuple):
 
     Attributes:
         remembers: Whether the forward pass leaves each tile's history in slots of its own.
+        n_groups: How many times a tile fills the vector lanes with columns.
         gates: (2, n_gates, 4, 4), the latest gates and their inverses.
         buffers: Flat room for the state and, with gradients, the co-state.
         shape: That of the latest block.
@@ -36,6 +39,7 @@ class SerialSimulator(NamedTuple):
 
     plan: Plan
     remembers: bool
+    n_groups: int
     masks: Index
     gates: Complex
     buffers: Complex
@@ -105,6 +109,7 @@ class SerialSimulator(NamedTuple):
             part,
             of,
             self.remembers,
+            self.n_groups,
         )
 
     def multiply(self, left: Complex, right: Complex, out: Complex) -> None:
@@ -126,8 +131,10 @@ class Simulator(SerialSimulator):
         return cls._make(make_serial(layout, masks, n_columns, gradients, thread_count()))
 
     def run(self, stage: Stage, program: Index, source: Complex, part: int, of: int) -> None:
+        """The engine's methods ask for all tiles as one part, which this divides."""
+        n_tiles = _count_tiles(stage, source.shape[1], self.n_groups)
         flops = FLOPS_PER_AMPLITUDE * len(program) * source.size
-        n_parts = min(count_parts(_count_tiles(stage, source.shape[1]), flops), len(self.sums))
+        n_parts = min(count_parts(n_tiles, flops), len(self.sums))
         run_parts(
             lambda part: SerialSimulator.run(self, stage, program, source, part, n_parts),
             range(n_parts),
@@ -140,20 +147,23 @@ class Simulator(SerialSimulator):
 def make_serial(
     layout: Layout, masks: Index, n_columns: int, gradients: bool, n_parts: int = 1
 ) -> SerialSimulator:
-    """With sums for `n_parts` threads. The threads that it does not use may each have another."""
+    """An engine with room for `n_parts` threads."""
+    # The other threads may each have an engine too, so it takes only its share of the history.
     history_bytes = HISTORY_BYTES * n_parts // thread_count()
     remembers = bool(gradients and n_columns <= _remembered_columns(layout, history_bytes))
     plan = make_plan(layout, TILE_WIRES, remembers)
-    n_sets = _count_tiles(plan.stages[0], n_columns) if remembers else n_parts
-    slot_size = max(len(stage.inner) for stage in plan.stages) + _SLOT_PADDING
+    size = max(len(stage.inner) for stage in plan.stages)
+    n_groups = min(max(1, _SMALL_TILE // size), _count_tiles(plan.stages[0], n_columns, 1))
+    n_sets = _count_tiles(plan.stages[0], n_columns, n_groups) if remembers else n_parts
     return SerialSimulator(
         plan,
         remembers,
+        n_groups,
         masks,
         gates=np.empty((2, len(layout.pairs), 4, 4), complex),
         buffers=np.empty((1 + gradients, 2**layout.width * n_columns), complex),
         shape=np.array([2**layout.width, 0]),
-        slots=empty_lanes(n_sets, plan.n_slots, slot_size),
+        slots=empty_lanes(n_sets, plan.n_slots, n_groups * size + _SLOT_PADDING),
         sums=np.zeros((n_parts, len(layout.pairs), N_SUMS), complex),
     )
 
@@ -171,8 +181,8 @@ def _remembered_columns(layout: Layout, n_bytes: int) -> int:
     return int(n_bytes // (plan.n_slots * 2**layout.width * COMPLEX_BYTES))
 
 
-def _count_tiles(stage: Stage, n_columns: int) -> int:
-    return -(-len(stage.outer) * n_columns // WIDTH)
+def _count_tiles(stage: Stage, n_columns: int, n_groups: int) -> int:
+    return -(-len(stage.outer) * n_columns // (n_groups * WIDTH))
 
 
 @own_threads()

@@ -10,7 +10,6 @@ import numpy as np
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.layout import Layout, Pair
 from qexpress.circuits.network import Network
-from qexpress.engine.simulator import evolve
 from qexpress.export.preparation import Preparation
 from qexpress.export.program import Program
 from qexpress.export.synthesis import HADAMARD, IDENTITY, synthesize, turn
@@ -79,6 +78,8 @@ def _compare(received: Real, network: Network, state: Complex) -> None:
 
 
 def _outcome_probabilities(network: Network, state: Complex) -> Real:
+    from qexpress.engine.simulator import evolve  # Loads Numba, which takes a while.
+
     layout = network.layout
     block = np.zeros((len(state), 2 ** (layout.width - layout.n_wires)), complex)
     block[:, 0] = state

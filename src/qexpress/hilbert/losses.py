@@ -16,7 +16,7 @@ from qexpress.hilbert.samples import Samples
 from qexpress.support.arrays import Complex, Index, Real
 
 MAX_FORM_SIZE = 2500
-MAX_CACHED_FEATURES = 2**17
+MAX_CACHED_FEATURES = 2**19
 
 
 class OperatorLoss(Protocol):

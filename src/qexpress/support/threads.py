@@ -52,7 +52,8 @@ def own_threads() -> Iterator[None]:
         return
     try:
         allowed = (library.num_threads for library in _blas().lib_controllers)
-        _Taken.n_threads = min(allowed, default=os.cpu_count() or 1)
+        # The most, because packages such as SCS bring a BLAS of their own that has no threads.
+        _Taken.n_threads = max(allowed, default=os.cpu_count() or 1)
         with _blas().limit(limits=1):
             yield
     finally:

@@ -64,12 +64,13 @@ def _step(memory: _Memory, point: Point, slopes: Slopes, count: int, rate: float
 
 
 def _epoch_loop(route_type: type[Route]) -> Callable[..., Any]:
+    """A closure, so that Numba sees which `evaluate` to paste into the loop."""
     evaluate = route_type.evaluate
 
     def epochs(
         route: Route, memory: _Memory, point: Point, slopes: Slopes, first: int, rates: Real
     ) -> tuple[list[tuple[Point, float, Real, Real]], Slopes]:
-        """For each rate an epoch's point, loss and memory's arrays; and the last one's slopes."""
+        """An epoch at each rate: its point, loss and states. Then the last epoch's slopes."""
         trail = []
         for index in range(len(rates)):
             point = _step(memory, point, slopes, first + index + 1, rates[index])

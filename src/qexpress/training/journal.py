@@ -67,6 +67,7 @@ class Journal:
         self._deadline = inf if time_limit is None else now + time_limit
         self._next_save = inf if checkpoint is None else now + SAVE_INTERVAL
         self._next_report = inf if report is None else now
+        self._next_chore = now
         if checkpoint is not None and checkpoint.resume and checkpoint.path.exists():
             self._load(checkpoint)
 
@@ -91,18 +92,23 @@ class Journal:
             run.records.append(losses)
             if losses[0] < run.best[0]:
                 run.best = losses[0], run.point
-            now = time.monotonic()
-            if now >= self._next_report and self._report is not None:
-                self._report(Progress(label, len(run.records), rules.max_iter, losses[0]))
-                self._next_report = now + REPORT_INTERVAL
-            if now >= min(self._next_save, self._deadline) and self._checkpoint is not None:
-                self._save(self._checkpoint)
-                # However large the state, saving takes at most a twentieth of the time.
-                self._next_save = now + max(SAVE_INTERVAL, 20 * (time.monotonic() - now))
-            if now >= self._deadline:
-                raise TimeIsUp
+            if (now := time.monotonic()) >= self._next_chore:
+                self._do_chores(now, Progress(label, len(run.records), rules.max_iter, losses[0]))
 
         minimise(optimizer, objective, run, rules, after_step)
+
+    def _do_chores(self, now: float, progress: Progress) -> None:
+        """Report, save and stop, each if it is due."""
+        if now >= self._next_report and self._report is not None:
+            self._report(progress)
+            self._next_report = now + REPORT_INTERVAL
+        if now >= min(self._next_save, self._deadline) and self._checkpoint is not None:
+            self._save(self._checkpoint)
+            # However large the state, saving takes at most a twentieth of the time.
+            self._next_save = now + max(SAVE_INTERVAL, 20 * (time.monotonic() - now))
+        if now >= self._deadline:
+            raise TimeIsUp
+        self._next_chore = min(self._next_report, self._next_save, self._deadline)
 
     def _save(self, checkpoint: Checkpoint) -> None:
         arrays: dict[str, Any] = {}

@@ -81,10 +81,9 @@ class SpanObjective(Objective):
         return self._route.evaluate(point, backward)
 
     def batch(self, rows: Index) -> Route:
-        samples = self._samples
-        return (
-            self if samples is None else self._route._replace(loss=_OnVectors(samples.take(rows)))
-        )
+        if self._samples is None:
+            return self
+        return self._route._replace(loss=_OnVectors(self._samples.take(rows)))
 
     @property
     def compilable(self) -> Route | None:
