@@ -12,7 +12,7 @@ from scipy import linalg
 
 from qexpress.hilbert.hermitian import from_vector, to_vector
 from qexpress.hilbert.penalties import penalise
-from qexpress.hilbert.samples import Samples
+from qexpress.hilbert.samples import MixedSamples, Samples
 from qexpress.support.arrays import Complex, Index, Real
 
 MAX_FORM_SIZE = 2500
@@ -73,7 +73,8 @@ class SampleLoss:
         size = self.dimension**2
         if self._margin is None and size <= MAX_FORM_SIZE and 8 * size**2 <= self.flops:
             return ReducedLoss(self.dimension, 8.0 * size**2, self._quadratic())
-        if size * len(self.samples) > MAX_CACHED_FEATURES:
+        has_features = isinstance(self.samples, MixedSamples)
+        if not has_features and size * len(self.samples) > MAX_CACHED_FEATURES:
             return self
         features, labels = map(np.ascontiguousarray, (self.samples.features(), self.labels))
         on_vectors = FeatureLoss(features, labels, self.weights, self._margin)
