@@ -91,7 +91,7 @@ class Trainer:
         problem, task = self.study.landscape(circuit.architecture.replicas).problem, self.task
         if task and (
             self.settings.batch_size
-            or not prefers_span(circuit, task.factors, problem.span.dimension)
+            or not prefers_span(circuit, task.factors, problem.span.dimension, has_form=True)
         ):
             return make_objective(circuit, task, self.settings.batch_size)
         return SpanObjective(circuit, problem.span, problem.loss)

@@ -11,6 +11,7 @@ import numpy as np
 from qexpress.engine.devices import Engine
 from qexpress.engine.jit import shared
 from qexpress.hilbert.hermitian import from_vector
+from qexpress.hilbert.losses import MAX_FORM_SIZE
 from qexpress.hilbert.span import Span
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Index, Real
 from qexpress.training.circuit import Circuit
@@ -76,14 +77,21 @@ def span_flops(circuit: Circuit, dimension: int) -> float:
     return float(circuit.gradient_flops(dimension) + products)
 
 
-def prefers_span(circuit: Circuit, factors: Complex, dimension: int) -> bool:
-    """Whether pushing a basis of this dimension costs less than pushing the states."""
+def prefers_span(
+    circuit: Circuit, factors: Complex, dimension: int, has_form: bool = False
+) -> bool:
+    """Whether pushing a basis of this dimension costs less than pushing the states.
+
+    Args:
+        has_form: Whether the loss on these samples can be reduced to its quadratic form.
+    """
     # Counted as a gate's operations, which take less than half as long as these.
     evaluation = 40.0 * len(factors) * dimension**2 * len(circuit.table)
+    if has_form and dimension**2 <= MAX_FORM_SIZE:
+        evaluation = min(evaluation, 16.0 * dimension**4 * len(circuit.table))
     entries = dimension * 2**circuit.layout.width
     if factors.shape[1] > 1:
         entries = max(entries, len(factors) * dimension**2)
-    is_cheaper = span_flops(circuit, dimension) + evaluation < circuit.gradient_flops(
-        count_columns(circuit, factors)
-    )
+    by_states = circuit.gradient_flops(count_columns(circuit, factors))
+    is_cheaper = span_flops(circuit, dimension) + evaluation < by_states
     return is_cheaper and COMPLEX_BYTES * entries <= MAX_SPAN_BYTES

@@ -152,7 +152,8 @@ class StateObjective(Objective):
 def make_objective(circuit: Circuit, task: Task, batch_size: int | None = None) -> Objective:
     """The loss on a task, by the route that costs less for one batch."""
     span = task.span(circuit.architecture.replicas)
-    if not prefers_span(circuit, task.factors[:batch_size], span.dimension):
+    has_form = batch_size is None and task.margin is None
+    if not prefers_span(circuit, task.factors[:batch_size], span.dimension, has_form):
         return StateObjective(circuit, task)
     samples = task.loss(span)
     return SpanObjective(circuit, span, samples.cheapest(), samples)
