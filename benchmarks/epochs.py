@@ -109,6 +109,12 @@ def compare(cases: dict[str, Case], names: list[str]) -> None:
         )
 
 
+def machine() -> None:
+    matrix = np.random.default_rng(0).normal(size=(1500, 1500))
+    heading("DGEMM on all cores, GFLOP/s")
+    row(2e-9 * len(matrix) ** 3 / fastest(lambda: matrix @ matrix))
+
+
 def main() -> None:
     compare(CASES, ["JAX", "PennyLane", "TensorCircuit", "Lightning"])
 

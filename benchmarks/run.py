@@ -7,6 +7,7 @@ import importlib
 import sys
 
 SECTIONS = {
+    "machine": "epochs.machine",
     "epochs": "epochs.main",
     "between": "epochs.between",
     "richer": "epochs.richer",
