@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
 
 from qexpress.circuits.task import Task
 from qexpress.engine.devices import engine_for
@@ -105,6 +106,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
         checkpoint: PathLike | None = None,
         resume: bool = False,
         progress: Reporter | None = None,
+        feature_names: list[str] | None = None,
     ) -> Self:
         settings, saved = self._settings(), None
         engine_for(settings.device)
@@ -113,10 +115,18 @@ class Model(BaseEstimator):  # type: ignore[misc]
             saved = Checkpoint(Path(checkpoint), digest, resume)
         journal = Journal(seed_from(self.random_state), settings.time_limit, saved, progress)
         fitted, shortfall = fit(source, validation, classes, settings, journal)
-        self._keep(fitted, _origin_of(source, fitted))
+        self._keep(replace(fitted, feature_names=feature_names), _origin_of(source, fitted))
         if shortfall:
             warn(shortfall)
         return self
+
+    def _column_names(self, states: Any, validation: tuple[Any, Any] | None) -> list[str] | None:
+        """A data frame's, once the validation states are known to have the same."""
+        blank = type(self)()  # So that a fit which fails leaves this model as it was.
+        _check_columns(blank, states, reset=True)
+        if validation is not None:
+            _check_columns(blank, validation[0])
+        return list(blank.feature_names_in_) if hasattr(blank, "feature_names_in_") else None
 
     def _settings(self) -> Settings:
         return Settings.checked(vars(self))
@@ -143,6 +153,10 @@ class Model(BaseEstimator):  # type: ignore[misc]
         self.optimizer_, self.seed_ = fitted.optimizer, fitted.seed
         self.stop_reason_ = str(fitted.stop)
         self.n_features_in_ = 2**architecture.n_qubits
+        if fitted.feature_names is None:
+            self.__dict__.pop("feature_names_in_", None)
+        else:
+            self.feature_names_in_ = np.array(fitted.feature_names, object)
         if fitted.classes is not None:
             self.classes_ = fitted.classes
 
@@ -154,7 +168,9 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, states: Any, allow_mixed: bool) -> tuple[Complex, Complex]:
         """The states and their factors, once they are known to suit the model."""
-        domain, states = self._result.domain, as_states(states)
+        domain = self._result.domain
+        _check_columns(self, states)
+        states = as_states(states)
         check_width("states", count_qubits(states.shape[1]), self.network_.architecture.n_qubits)
         factors = factorise(states)
         domain.check(factors, allow_mixed)
@@ -202,6 +218,14 @@ class Model(BaseEstimator):  # type: ignore[misc]
         if "_fitted" in vars(self):
             self.explain()
         return dict(super().__getstate__())
+
+
+def _check_columns(model: Model, states: Any, reset: bool = False) -> None:
+    """scikit-learn's check of `feature_names_in_`, which `reset` sets instead."""
+    try:
+        validate_data(model, states, reset=reset, skip_check_array=True, ensure_2d=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(str(error).strip()) from error
 
 
 def _plain(value: Any) -> Any:

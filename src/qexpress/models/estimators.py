@@ -23,8 +23,8 @@ class QNNRegressor(RegressorMixin, DeployableModel):  # type: ignore[misc]
 
     def fit(
         self,
-        states: Any,
-        labels: Any,
+        X: Any,
+        y: Any,
         sample_weight: Any = None,
         *,
         validation: tuple[Any, Any] | None = None,
@@ -35,16 +35,17 @@ class QNNRegressor(RegressorMixin, DeployableModel):  # type: ignore[misc]
         """Minimise the mean squared error.
 
         Args:
-            states: (N, 2**n) vectors or (N, 2**n, 2**n) density matrices.
-            labels: (N,) numbers, or (N, K) for K readout wires.
+            X: The states: (N, 2**n) vectors or (N, 2**n, 2**n) density matrices.
+            y: The labels: (N,) numbers, or (N, K) for K readout wires.
             validation: States and labels whose loss goes into `history_`. They steer nothing.
             checkpoint: A file to which the fit's state is saved about once a second.
             resume: Go on from `checkpoint` if it exists, to the result of an unbroken fit.
             progress: Called with a `Progress` about ten times a second.
         """
-        task = regression_task(states, labels, sample_weight)
+        task = regression_task(X, y, sample_weight)
         held = None if validation is None else regression_task(*_pair(validation))
-        return self._fit(task, None, held, checkpoint, resume, progress)
+        names = self._column_names(X, validation)
+        return self._fit(task, None, held, checkpoint, resume, progress, names)
 
     def fit_target(
         self,
@@ -65,14 +66,14 @@ class QNNRegressor(RegressorMixin, DeployableModel):  # type: ignore[misc]
         return self._fit(target, None, None, checkpoint, resume, progress)
 
     def predict(
-        self, states: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
+        self, X: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
     ) -> Any:
         """The (N,) or (N, K) outputs; with `shots`, an `Estimate` of them.
 
         Args:
             allow_mixed: Take density matrices after training several replicas on pure states.
         """
-        return self._outputs(states, shots, seed, allow_mixed)
+        return self._outputs(X, shots, seed, allow_mixed)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -89,8 +90,8 @@ class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
 
     def fit(
         self,
-        states: Any,
-        labels: Any,
+        X: Any,
+        y: Any,
         sample_weight: Any = None,
         *,
         validation: tuple[Any, Any] | None = None,
@@ -99,24 +100,25 @@ class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
         progress: Reporter | None = None,
     ) -> Self:
         """As `QNNRegressor.fit`, with one class for each state."""
-        task, classes = classification_task(states, labels, sample_weight)
+        task, classes = classification_task(X, y, sample_weight)
         held = None
         if validation is not None:
             held = classification_task(*_pair(validation), classes=classes)[0]
-        return self._fit(task, classes, held, checkpoint, resume, progress)
+        names = self._column_names(X, validation)
+        return self._fit(task, classes, held, checkpoint, resume, progress, names)
 
     def predict_proba(
-        self, states: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
+        self, X: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
     ) -> Any:
         """(N, n_classes): each class's chance in one shot; with `shots`, an `Estimate`."""
-        outputs = self._outputs(states, shots, seed, allow_mixed)
+        outputs = self._outputs(X, shots, seed, allow_mixed)
         return outputs.clip(0, 1) if shots is None else outputs
 
     def predict(
-        self, states: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
+        self, X: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
     ) -> Any:
         """The most likely class; with `shots`, the most frequent one."""
-        outputs = self._outputs(states, shots, seed, allow_mixed)
+        outputs = self._outputs(X, shots, seed, allow_mixed)
         return self.classes_[(outputs if shots is None else outputs.values).argmax(axis=1)]
 
     def _settings(self) -> Settings:

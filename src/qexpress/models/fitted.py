@@ -34,6 +34,7 @@ class Fitted:
         history: (n_iterations, 1) training losses, or (n_iterations, 2) with validation losses.
         held_out: The loss on states that it was not trained on, if that was measured.
         classes: A classifier's sorted classes.
+        feature_names: The columns of the data frame that it was trained on, if they had names.
     """
 
     network: Network
@@ -47,6 +48,7 @@ class Fitted:
     stop: Stop
     seed: int
     classes: Index | None = None
+    feature_names: list[str] | None = None
 
 
 def write_model(
@@ -74,7 +76,10 @@ def write_model(
         "support": span.support,
         "subspace": span.subspace,
     }
-    if classes is not None and classes.dtype == object:
+    if fitted.feature_names is not None:
+        header["feature_names"] = fitted.feature_names
+    # An .npy file could hold objects and StringDType only as a pickle.
+    if classes is not None and classes.dtype.hasobject:
         header["classes"] = [_plain_class(name) for name in classes]
     else:
         arrays["classes"] = classes
@@ -122,8 +127,9 @@ def read_model(path: PathLike, names: list[str]) -> tuple[dict[str, Any], Fitted
             raise ValueError("its history has the wrong shape")
         fit = header["fit"] | {"stop": Stop(header["fit"]["stop"])}
         domain = Domain(span, header["domain"]["real"])
+        history, columns = arrays["history"].astype(float), header.get("feature_names")
         fitted = Fitted(
-            network, domain, history=arrays["history"].astype(float), classes=classes, **fit
+            network, domain, history=history, classes=classes, feature_names=columns, **fit
         )
         parameters = {name: value for name, value in header["parameters"].items() if name in names}
         return parameters, fitted, Explanation(**header["explanation"])
