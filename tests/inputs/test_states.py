@@ -190,7 +190,7 @@ def test_cirq_idle_qubits_are_put_back_or_reported():
     circuits = [cirq.Circuit(cirq.X(first)), cirq.Circuit(cirq.X(last), cirq.measure(last))]
     assert_allclose(as_states(circuits), np.eye(8)[[0b100, 0b001]])
     with pytest.raises(InputError, match="idle qubits"):
-        as_states(cirq.Simulator().simulate(circuits[1]))
+        as_states(cirq.Simulator().simulate(circuits[1][:1]))
     result = cirq.DensityMatrixSimulator().simulate(circuits[0])
     assert_allclose(as_states(result), [np.diag([0, 1])])
 

@@ -1,6 +1,6 @@
 """A user's state preparation, as flat instructions for every replica."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +10,11 @@ from qexpress.circuits.architecture import Architecture
 from qexpress.export.program import NEGLIGIBLE, Instruction, Rotation, Step, cnot, merge_rotations
 from qexpress.export.synthesis import turn, two_qubit_steps
 from qexpress.hilbert.qubits import count_qubits
+from qexpress.inputs.qiskit_circuits import undo_layout
 from qexpress.inputs.states import as_states
 from qexpress.support.arrays import Complex, Real
 from qexpress.support.errors import InputError, TooLargeError
+from qexpress.support.extras import import_extra
 
 MAX_VECTOR_QUBITS = 12
 
@@ -114,12 +116,53 @@ def _multiplexed_rotations(qubit: int, tilts: Real, twists: Real) -> Iterator[St
 
 def prepare_circuit(circuit: Any, n_qubits: int) -> Preparation:
     """Flatten a Qiskit circuit. Its transpiler would round weak entanglers away."""
-    check_width("preparation", circuit.num_qubits, n_qubits)
+    circuit = as_qiskit_input("preparation", circuit, n_qubits)
     check_bound("preparation", circuit)
     instructions = merge_rotations(_flatten(circuit, range(n_qubits), touched=set()))
     if n_qubits > MAX_VECTOR_QUBITS:
         return Preparation(instructions, None)
     return Preparation(instructions, as_states(circuit, name="preparation")[0])
+
+
+def as_qiskit_input(name: str, circuit: Any, n_qubits: int) -> Any:
+    """A user's circuit in which qubit i ends as qubit i of the state, even if it was transpiled."""
+    circuit, width = undo_layout(circuit)
+    check_width(name, width, n_qubits)
+    if circuit.num_qubits > width:
+        raise InputError(
+            f"{name} was routed through {circuit.num_qubits - width} more qubit(s) of a device, "
+            "for which the model has no wires. Pass the circuit as it was before transpiling."
+        )
+    return circuit
+
+
+def pennylane_operations(
+    preparation: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> list[Any]:
+    """The gates of a quantum function or a QNode, in which wire i is qubit i of the state.
+
+    For a QNode, that is the state which `qml.state()` would return: after the QNode's transforms,
+    and in the order of its device's wires.
+    """
+    qml = import_extra("pennylane", "pennylane")
+    if not isinstance(preparation, qml.QNode):
+        return list(qml.tape.make_qscript(preparation)(*args, **kwargs).operations)
+    written = qml.tape.make_qscript(preparation.func)(*args, **kwargs)
+    with qml.QueuingManager.stop_recording():
+        tapes, finish = preparation.compile_pipeline([written.copy(measurements=[qml.state()])])
+        if len(tapes) != 1:
+            raise InputError(
+                f"preparation must be one circuit; its transforms make {len(tapes)} of it. "
+                "Pass the QNode without them."
+            )
+        operations, wires = tapes[0].operations, list(preparation.device.wires or ())
+        if wires and any(operation.name == "SWAP" for operation in operations):
+            # A router leaves the qubits swapped, and reorders the amplitudes afterwards.
+            (sources,) = finish([np.arange(2.0 ** len(wires))])
+            bits = range(len(wires))[::-1]
+            wires = [wires[-int(sources[1 << bit].real).bit_length()] for bit in bits]
+        places = {wire: place for place, wire in enumerate(wires)}
+        return [operation.map_wires(places) for operation in operations]
 
 
 def check_bound(name: str, circuit: Any) -> None:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qexpress.hilbert.qubits import permute_qubits
 from qexpress.inputs.arrays import is_instance, to_array
-from qexpress.support.arrays import COMPLEX_BYTES, Complex
+from qexpress.inputs.qiskit_circuits import require_simulation_memory, run_qiskit
+from qexpress.support.arrays import Complex
 from qexpress.support.errors import InputError
-from qexpress.support.memory import require_memory
 
 _SCALARS = {bool, int, float, complex, str, type(None)}
-_SIMULATOR_COPIES = 4
 
 
 def batch_array(states: Any, name: str) -> NDArray[Any]:
@@ -41,32 +41,6 @@ def batch_array(states: Any, name: str) -> NDArray[Any]:
                 "A batch needs one number of qubits, and all vectors or all density matrices."
             )
     return np.array(arrays)
-
-
-def run_qiskit(circuit: Any, name: str) -> Complex:
-    """The (2**n,) state that a Qiskit circuit prepares before its final measurements."""
-    from qiskit.exceptions import QiskitError
-    from qiskit.quantum_info import Statevector
-
-    _require_simulation_memory(circuit.num_qubits, name)
-    if circuit.parameters:
-        raise InputError(f"{name} has unbound parameters. Call assign_parameters first.")
-    circuit = circuit.remove_final_measurements(inplace=False)
-    used: set[Any] = set()
-    for step in circuit.data:
-        # Qiskit would draw one outcome of a late reset at random, without a word.
-        resets = step.name in ("reset", "initialize")
-        if step.clbits or step.is_control_flow() or (resets and used.intersection(step.qubits)):
-            raise InputError(
-                f"{name} must prepare one pure state, but has {step.name!r} in mid-circuit. "
-                "Remove it, or simulate the circuit and pass its density matrix."
-            )
-        if step.name not in ("reset", "barrier"):
-            used.update(step.qubits)
-    try:
-        return np.asarray(Statevector(circuit).reverse_qargs().data)
-    except QiskitError as error:
-        raise InputError(f"{name} cannot be simulated: {error.message}") from error
 
 
 def _item_array(item: Any, name: str) -> NDArray[Any]:
@@ -111,7 +85,7 @@ def _cirq_register(qubits: frozenset[Any]) -> list[Any]:
 
 
 def _run_cirq(circuit: Any, qubits: list[Any], name: str) -> Complex:
-    _require_simulation_memory(len(qubits), name)
+    require_simulation_memory(len(qubits), name)
     try:
         return np.asarray(
             circuit.final_state_vector(
@@ -125,20 +99,19 @@ def _run_cirq(circuit: Any, qubits: list[Any], name: str) -> Complex:
 
 
 def _from_cirq_result(result: Any, name: str) -> Complex:
+    if result.measurements:
+        raise InputError(
+            f"{name} is the result of a circuit that measures, so its state has collapsed at "
+            "random. Simulate it without the measurements, or pass the circuit itself."
+        )
     simulated = sorted(result.qubit_map, key=result.qubit_map.get)
     if len(simulated) != len(_cirq_register(frozenset(simulated))):
         raise InputError(
             f"{name} was simulated on {simulated} alone, as Cirq drops idle qubits. "
             "Simulate with qubit_order=cirq.LineQubit.range(n_qubits)."
         )
-    if hasattr(result, "final_state_vector"):
-        return np.asarray(result.final_state_vector)
-    return np.asarray(result.final_density_matrix)
-
-
-def _require_simulation_memory(n_qubits: int, name: str) -> None:
-    require_memory(
-        _SIMULATOR_COPIES * COMPLEX_BYTES * 2**n_qubits,
-        f"Simulating {name} on {n_qubits} qubits",
-        "Remove the qubits that the circuit does not use.",
-    )
+    is_pure = hasattr(result, "final_state_vector")
+    state = np.asarray(result.final_state_vector if is_pure else result.final_density_matrix)
+    for axis in range(state.ndim):
+        state = permute_qubits(state, [result.qubit_map[q] for q in sorted(simulated)], axis)
+    return state

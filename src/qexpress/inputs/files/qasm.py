@@ -9,7 +9,7 @@ import numpy as np
 from qexpress.inputs.files import limits
 from qexpress.inputs.files.names import natural_order
 from qexpress.inputs.files.variables import Variables
-from qexpress.inputs.state_objects import run_qiskit
+from qexpress.inputs.qiskit_circuits import run_qiskit
 from qexpress.support.arrays import COMPLEX_BYTES, Complex
 from qexpress.support.errors import InputError, QexpressError, TooLargeError
 from qexpress.support.extras import import_extra
