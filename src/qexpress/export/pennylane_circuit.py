@@ -7,7 +7,7 @@ from typing import Any
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.network import Network
 from qexpress.export.description import Classes, describe
-from qexpress.export.preparation import all_replica_wires, prepare_state
+from qexpress.export.preparation import all_replica_wires, pennylane_operations, prepare_state
 from qexpress.export.program import Program
 from qexpress.export.verification import checked_export
 from qexpress.support.arrays import Complex, Real
@@ -87,8 +87,7 @@ def _apply_on_replicas(
     kwargs: dict[str, Any],
 ) -> None:
     qml = import_extra("pennylane", "pennylane")
-    function = preparation.func if isinstance(preparation, qml.QNode) else preparation
-    operations = qml.tape.make_qscript(function)(*args, **kwargs).operations
+    operations = pennylane_operations(preparation, args, kwargs)
     for operation in operations:
         # Copies of one mid-circuit measurement would share its result between the replicas.
         measures = operation.name.startswith("MidMeasure")

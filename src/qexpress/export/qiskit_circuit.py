@@ -5,7 +5,7 @@ from typing import Any
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.network import Network
 from qexpress.export.description import Classes, describe
-from qexpress.export.preparation import all_replica_wires, check_width, prepare_state
+from qexpress.export.preparation import all_replica_wires, as_qiskit_input, prepare_state
 from qexpress.export.program import Program
 from qexpress.export.verification import checked_export
 from qexpress.support.arrays import Complex, Real
@@ -67,7 +67,7 @@ def prepend_circuit(
     circuit: Any, preparation: Any, architecture: Architecture, name: str = "preparation"
 ) -> Any:
     """A copy of `circuit` that first runs a user's Qiskit circuit on every replica."""
-    check_width(name, preparation.num_qubits, architecture.n_qubits)
+    preparation = as_qiskit_input(name, preparation, architecture.n_qubits)
     prepared = circuit.copy_empty_like()
     for wires in all_replica_wires(architecture):
         for item in preparation.data:
