@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 from typer.testing import CliRunner
 
 import qexpress as qx
@@ -14,6 +14,7 @@ from qexpress.cli import app
 from qexpress.experiments import sweep_workers
 from qexpress.models import explanation
 from qexpress.report import sweep as sweep_report
+from qexpress.support import threads
 from qexpress.support.threads import thread_count
 from qexpress.training.journal import Journal
 
@@ -107,6 +108,21 @@ def test_rerun_fits_only_what_is_new_or_damaged(sweep, fitted, tmp_path):
     assert fitted == ["S-depth2-seed0", "S-depth2-seed1", "S-depth2-seed3"]
 
 
+@pytest.mark.filterwarnings("ignore:.*runs failed")
+def test_another_grid_keeps_the_earlier_rows(sweep, tmp_path):
+    states = qx.states.haar(1, 20, seed=0)
+    data = {"states": states, "labels": abs(states[:, 0]) ** 2, "readout": 1, "seeds": 1}
+    sweep(**data, replicas=[1, 2, 4], ancillas=[0, 1, 2], max_iter=2)
+    earlier = table(tmp_path)
+    assert {row["status"] for row in earlier} == {"failed", "finished"}
+    (tmp_path / earlier[1]["model"]).unlink()
+    rows = sweep(**data, replicas=4, ancillas=2, depth=[2, 10], max_iter=2)
+    *kept, new = table(tmp_path)
+    assert kept == earlier
+    assert [row["depth"] for row in rows] == [2, 10]
+    assert float(new["loss"]) == rows[1]["loss"]
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -154,7 +170,31 @@ def test_run_cut_short_by_ctrl_c_is_not_finished(sweep, fitted, tmp_path, monkey
     assert fitted == ["S-depth2-seed1", "S-depth2-seed2"]
 
 
-def test_every_run_has_one_thread(sweep, monkeypatch):
+@pytest.fixture
+def accelerate(monkeypatch):
+    """As on a Mac with eight cores, where threadpoolctl finds no BLAS."""
+    monkeypatch.setattr(threads, "_blas", lambda: ThreadpoolController().select(user_api="none"))
+    monkeypatch.setattr("os.cpu_count", lambda: 8)
+    for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "expected"),
+    [("VECLIB_MAXIMUM_THREADS", "2", 2), ("OMP_NUM_THREADS", "3", 3), ("OMP_NUM_THREADS", "", 8)],
+)
+def test_the_environment_limits_threads_with_accelerate(
+    accelerate, monkeypatch, name, value, expected
+):
+    monkeypatch.setenv(name, value)
+    with threads.own_threads():
+        assert thread_count() == expected
+
+
+@pytest.mark.parametrize("blas", ["visible", "accelerate"])
+def test_every_run_has_one_thread(sweep, monkeypatch, request, blas):
+    if blas == "accelerate":
+        request.getfixturevalue(blas)
     counts, begin = set(), Journal.begin
     monkeypatch.setattr(Journal, "begin", lambda *a: counts.add(thread_count()) or begin(*a))
     with threadpool_limits(2):

@@ -51,6 +51,16 @@ def test_local_processes_give_the_same_files(expected, tmp_path):
     assert files_of_sweep(tmp_path, n_jobs=2) == expected
 
 
+def test_local_processes_start_with_accelerate_on_one_thread(monkeypatch):
+    def report(point, _):
+        return SimpleNamespace(point=point, threads=os.environ["VECLIB_MAXIMUM_THREADS"])
+
+    monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", "8")
+    monkeypatch.setattr(sweep_workers, "fit_point", report)
+    with sweep_workers.workers(2, None) as run:
+        assert [result.threads for result in run(None, [0, 1])] == ["1", "1"]
+
+
 def test_dead_local_process_fails_only_its_own_run(monkeypatch):
     def fit_or_die(point, _):
         if point == 1:

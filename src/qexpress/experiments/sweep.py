@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from hashlib import sha256
-from itertools import product
+from itertools import product, starmap
 from math import inf
 from typing import Any
 
@@ -67,7 +67,8 @@ def sweep(
         estimator_parameters: Any other parameters of `QNNRegressor`, for every run.
 
     Returns:
-        The rows of `results.csv`, in the grid's order. `status` is "finished" or "failed".
+        This grid's rows, in its order. `status` is "finished" or "failed". In `results.csv` they
+        follow those of any other grids with the same data and settings.
     """
     estimator = _estimator(labels, classify, estimator_parameters)
     settings = estimator._settings()
@@ -86,19 +87,18 @@ def sweep(
         pending = [point for point in grid if rows[point]["status"] == "pending"]
         # The longest start first, so that no worker is left with one when the rest are done.
         pending.sort(key=lambda point: (-point.architecture.n_wires, -point.depth))
-        _publish(list(rows.values()), folder, progress)
+        table = _publish(rows, task.n_qubits, folder, progress)
         for result in run(experiment, pending) if pending else ():
             rows[result.point] = _row(result.point, folder.keep(result))
-            _publish(list(rows.values()), folder, progress)
+            table = _publish(rows, task.n_qubits, folder, progress)
 
-    table = list(rows.values())
     plot_sweep(table, TOLERANCE * task.variance, folder.plot)
     if failed := [point for point in grid if rows[point]["status"] == "failed"]:
         warn(
             f"{len(failed)} of {len(grid)} runs failed, and a rerun tries them again. "
             f"The first is {failed[0].name}: {rows[failed[0]]['error']}"
         )
-    return table
+    return list(rows.values())
 
 
 def _axis(name: str, values: Any, minimum: int) -> list[int]:
@@ -167,9 +167,18 @@ def _row(point: GridPoint, cells: dict[str, Any] | None) -> dict[str, Any]:
     }
 
 
-def _publish(rows: list[dict[str, Any]], folder: SweepFolder, progress: Reporter | None) -> None:
-    folder.write_table(rows)
+def _publish(
+    grid: dict[GridPoint, dict[str, Any]],
+    n_qubits: int,
+    folder: SweepFolder,
+    progress: Reporter | None,
+) -> list[dict[str, Any]]:
+    """Write and return the folder's whole table, and report on this grid's part of it."""
+    rows = list(grid.values())
+    table = [*starmap(_row, folder.runs_outside(grid, n_qubits).items()), *rows]
+    folder.write_table(table)
     if progress is not None:
         n_done = sum(row["status"] != "pending" for row in rows)
         best = min((row["loss"] for row in rows if row["loss"] is not None), default=inf)
         progress(Progress("Runs", n_done, len(rows), best))
+    return table

@@ -1,12 +1,15 @@
 """A sweep's files. Each combination of data and settings has its own folder of runs.
 
-results.csv, loss.png     of the latest sweep
+results.csv, loss.png     of every run with the latest sweep's data and settings
 runs/DIGEST/NAME.qx       a run's model
-runs/DIGEST/NAME.json     its entries in the table, written once the model is on disk
+runs/DIGEST/NAME.json     its entries in the table, written once any model is on disk
 runs/DIGEST/results.csv   a copy, which outlives a sweep of other data or settings
 """
 
 import json
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import astuple
 from hashlib import sha256
 from typing import Any
 
@@ -16,6 +19,7 @@ from qexpress.support.atomic import PathLike, atomic_write, make_folder, write_t
 from qexpress.support.errors import InputError, warn
 
 TABLE, PLOT = "results.csv", "loss.png"
+_UNREADABLE = (OSError, ValueError, LookupError, TypeError)
 
 
 class SweepFolder:
@@ -43,23 +47,35 @@ class SweepFolder:
 
     def finished(self, point: GridPoint) -> dict[str, Any] | None:
         """The entries of a run whose model is still as it was written."""
-        model = self._root / self._model_name(point)
-        try:
-            record = json.loads(model.with_suffix(".json").read_bytes())
-            is_intact = record["sha256"] == sha256(model.read_bytes()).hexdigest()
-            return dict(record["cells"]) if is_intact else None
-        except (OSError, ValueError, LookupError, TypeError):
-            return None
+        with suppress(*_UNREADABLE):
+            record, model = self._record(point), self._root / self._model_name(point)
+            if record["sha256"] == sha256(model.read_bytes()).hexdigest():
+                return dict(record["cells"])
+        return None
+
+    def runs_outside(
+        self, grid: Collection[GridPoint], n_qubits: int
+    ) -> dict[GridPoint, dict[str, Any]]:
+        """The entries that sweeps of other grids have left, or are leaving now."""
+        names = {path.stem for path in (self._root / self._runs).glob("*.json")}
+        points = (GridPoint.named(name, n_qubits) for name in names - {p.name for p in grid})
+        runs = {}
+        for point in sorted(filter(None, points), key=astuple):
+            with suppress(*_UNREADABLE):
+                runs[point] = dict(self._record(point)["cells"])
+        return runs
+
+    def _record(self, point: GridPoint) -> Any:
+        return json.loads((self._root / self._model_name(point)).with_suffix(".json").read_bytes())
 
     def keep(self, result: Result) -> dict[str, Any]:
-        """Store a run unless it failed, and return its entries."""
-        if result.model is None:
-            return result.cells
-        name = self._model_name(result.point)
-        with atomic_write(self._root / name) as stream:
-            stream.write(result.model)
-        cells = result.cells | {"model": name}
-        record = {"sha256": sha256(result.model).hexdigest(), "cells": cells}
+        """Store a run, and return its entries."""
+        name, cells, digest = self._model_name(result.point), result.cells, None
+        if result.model is not None:
+            with atomic_write(self._root / name) as stream:
+                stream.write(result.model)
+            cells, digest = cells | {"model": name}, sha256(result.model).hexdigest()
+        record = {"sha256": digest, "cells": cells}
         write_text((self._root / name).with_suffix(".json"), json.dumps(record, indent=1) + "\n")
         return cells
 

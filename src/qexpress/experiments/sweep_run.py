@@ -1,5 +1,6 @@
 """One run of a sweep, which gives the same result in any process on any machine of one kind."""
 
+import re
 import threading
 import warnings
 from dataclasses import dataclass
@@ -8,11 +9,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from sklearn.base import clone
-from threadpoolctl import threadpool_limits
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.support.arrays import Complex, Index, Real
 from qexpress.support.errors import QexpressError, QexpressWarning
+from qexpress.support.threads import own_threads
 from qexpress.training.run import Stop
 
 # BLAS's thread count and the warning filters belong to the process, so its runs take turns.
@@ -28,6 +29,16 @@ class GridPoint:
     @property
     def name(self) -> str:
         return f"{self.architecture.name}-depth{self.depth}-seed{self.seed}"
+
+    @classmethod
+    def named(cls, name: str, n_qubits: int) -> "GridPoint | None":
+        """The point that has this `name`, if any has."""
+        match = re.fullmatch(r"(?:([SDT])|R(\d+))(\+(\d*)A)?-depth(\d+)-seed(\d+)", name)
+        if match is None:
+            return None
+        letter, replicas, has_ancillas, ancillas, depth, seed = match.groups()
+        sizes = int(replicas or " SDT".index(letter)), int(ancillas or bool(has_ancillas))
+        return cls(Architecture(n_qubits, *sizes), int(depth), int(seed))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +72,7 @@ class Result:
 
 def fit_point(point: GridPoint, experiment: Experiment) -> Result:
     """Fit on one thread, because the last bits of a sum depend on how it is shared out."""
-    with _TURN, threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+    with _TURN, own_threads(1), warnings.catch_warnings(record=True) as caught:
         # Not those of other libraries, which come and go with what a process has done before.
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", QexpressWarning)

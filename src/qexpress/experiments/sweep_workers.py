@@ -43,7 +43,8 @@ def workers(n_jobs: int | None, scheduler: str | None) -> Iterator[Runner]:
 def _run_locally(n_jobs: int, experiment: Experiment, points: list[GridPoint]) -> Results:
     # With one job, joblib works in this process, which a crash would end.
     size = min(n_jobs, max(len(points), 2))
-    with joblib.parallel_config("loky", initializer=_end_with_parent):
+    # Accelerate takes its number of threads only from the environment that a process starts with.
+    with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_end_with_parent):
         parallel = joblib.Parallel(size, return_as="generator_unordered", batch_size=1)
     left = list(points)
     try:

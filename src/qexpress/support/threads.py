@@ -2,7 +2,8 @@
 
 BLAS threads spin while they wait, and would take cores from the kernels. So heavy work runs inside
 `own_threads`, which holds BLAS to one thread and uses as many of ours as BLAS was allowed.
-OMP_NUM_THREADS, threadpoolctl and joblib therefore limit qexpress as they limit NumPy.
+OMP_NUM_THREADS, threadpoolctl and joblib therefore limit qexpress as they limit NumPy. But
+threadpoolctl cannot see Apple's Accelerate, so there only the environment sets a limit.
 """
 
 import os
@@ -43,17 +44,24 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="qexpress")
 
 
+def _allowed_threads() -> int:
+    if libraries := _blas().lib_controllers:
+        # The most, because packages such as SCS bring a BLAS of their own that has no threads.
+        return int(max(library.num_threads for library in libraries))
+    settings = (os.environ.get(name, "") for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"))
+    limits = (int(setting) for setting in settings if setting.isdecimal())
+    return min([os.cpu_count() or 1, *filter(None, limits)])
+
+
 @contextmanager
-def own_threads() -> Iterator[None]:
-    """Take over BLAS's share of the cores. Works as a decorator too."""
+def own_threads(n_threads: int | None = None) -> Iterator[None]:
+    """Take over BLAS's share of the cores, or just `n_threads`. Works as a decorator too."""
     # Only the outermost caller limits BLAS, since only the thread that set a limit can lift it.
     if not _Taken.lock.acquire(blocking=False):
         yield
         return
     try:
-        allowed = (library.num_threads for library in _blas().lib_controllers)
-        # The most, because packages such as SCS bring a BLAS of their own that has no threads.
-        _Taken.n_threads = max(allowed, default=os.cpu_count() or 1)
+        _Taken.n_threads = n_threads or _allowed_threads()
         with _blas().limit(limits=1):
             yield
     finally:
