@@ -1,5 +1,6 @@
 """Commands that train: fit and reproduce."""
 
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,9 +11,11 @@ import qexpress as qx
 from qexpress.cli.console import progress_bar, say, show
 from qexpress.cli.options import Classify, Data, Json, Plot, Reading, Seed, Training, number_or_name
 from qexpress.report.tables import fields_text, text_table
-from qexpress.support.atomic import check_figure_path, check_writable, discard_partials
+from qexpress.support.atomic import check_figure_path, check_writable, discard_partials, is_stream
+from qexpress.support.errors import InputError
 
 INTERRUPTED = 130
+_CUT_SHORT = ("interrupted", "time_limit")
 
 
 def fit(
@@ -49,28 +52,51 @@ def fit(
         name: number_or_name(size) for name, size in sizes.items()
     } | training.parameters()
     model = estimator_for(labels, classify)(**parameters, random_state=seed)
-    checkpoint = out.with_name(out.name + ".checkpoint")
+    # A device's folder is no place for a file.
+    checkpoint = None if is_stream(out) else out.with_name(out.name + ".checkpoint")
     with progress_bar() as progress:
         model.fit(
             states, labels, validation=held, checkpoint=checkpoint, resume=resume, progress=progress
         )
-        model.save(out)
-    for path in (out, checkpoint):
+        is_finished = model.stop_reason_ not in _CUT_SHORT
+        tag = "" if is_finished else _tag_that_loses_nothing(out, model.loss_)
+        model.save(written := _tagged(out, tag))
+    for path in filter(None, (out, written, checkpoint)):
         discard_partials(path)
     if plot is not None:
-        model.plot(plot)
+        model.plot(_tagged(plot, tag))
     summary, explanation = model.summary(), model.explain()
     show(
-        summary | {"explanation": explanation.to_dict()},
+        summary | {"explanation": explanation.to_dict(), "model": str(written)},
         lambda: f"{fields_text(summary)}\n\n{explanation}",
         as_json,
     )
-    if model.stop_reason_ not in ("interrupted", "time_limit"):
+    if not is_finished:
+        kept = f", and left {out} as it was" if tag else ""
+        advice = " To go on, add --resume." if checkpoint else ""
+        say(f"Wrote the best model so far to {written}{kept}.{advice}")
+    elif checkpoint is not None:
         checkpoint.unlink(missing_ok=True)
-        return
-    say(f"Wrote the best model so far to {out}. To go on, add --resume.")
     if model.stop_reason_ == "interrupted":
         raise typer.Exit(INTERRUPTED)
+
+
+def _tag_that_loses_nothing(out: Path, loss: float) -> str:
+    """For the files of a fit that was cut short, which may replace only a worse one of its kind."""
+    tags = chain(("", ".unfinished"), (f".unfinished-{number}" for number in count(2)))
+    return next(tag for tag in tags if not _is_worth_keeping(_tagged(out, tag), loss))
+
+
+def _is_worth_keeping(path: Path, loss: float) -> bool:
+    try:
+        old = qx.load(path)
+    except InputError:
+        return path.is_file()
+    return old.stop_reason_ not in _CUT_SHORT or old.loss_ < loss
+
+
+def _tagged(path: Path, tag: str) -> Path:
+    return path.with_stem(path.stem + tag)
 
 
 def reproduce(
