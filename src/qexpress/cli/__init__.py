@@ -7,6 +7,8 @@ import atexit
 import gc
 import sys
 import warnings
+from io import TextIOWrapper
+from typing import cast
 
 import typer
 
@@ -35,6 +37,8 @@ for command in (
 
 
 def main() -> None:
+    # UTF-8, as in our files: a code page may lack a drawing's lines, or a label's letters.
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
     # Start-up is mostly imports, whose objects the collector would scan again and again.
     gc.set_threshold(100_000)

@@ -23,7 +23,9 @@ def draw(network: Network, path: PathLike | None = None) -> str:
     circuit = _labelled_circuit(network)
     if path is not None:
         _save_picture(circuit, path)
-    return str(circuit.draw("text", fold=TEXT_COLUMNS, idle_wires=True, reverse_bits=False))
+    drawing = circuit.draw("text", fold=TEXT_COLUMNS, idle_wires=True, reverse_bits=False)
+    drawing.encoding = "utf-8"  # Or Qiskit tries that of standard output, and warns.
+    return str(drawing)
 
 
 def _labelled_circuit(network: Network) -> Any:
