@@ -4,6 +4,7 @@ import twin
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit
 from qiskit.primitives import BackendSamplerV2, StatevectorSampler
+from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.transpiler import generate_preset_pass_manager
 from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error, pauli_error
@@ -14,7 +15,7 @@ from twin import NETWORKS
 from qexpress.circuits.architecture import Architecture
 from qexpress.export.noise import evaluate_noisy
 from qexpress.export.sampler import run_on_sampler
-from qexpress.support.errors import InputError, QexpressWarning, TooLargeError
+from qexpress.support.errors import InputError, QexpressError, QexpressWarning, TooLargeError
 
 STATES = np.array([twin.random_vector(2, seed) for seed in range(3)])
 ONE_GATE = twin.network(Architecture(2, 1, 0), [(0, 1)], [1])
@@ -58,6 +59,38 @@ def test_a_fake_device_is_routed_and_read_in_the_right_order(route):
     network, option = NETWORKS["classifier"], backend if route == "backend" else manager
     estimate = run_on_sampler(network, STATES, sampler, shots=4000, **{route: option})
     assert_covers(estimate, twin.outputs(network, STATES))
+
+
+def test_a_backend_of_no_fixed_size_is_used():
+    backend = BasicSimulator()
+    assert backend.num_qubits is None
+    sampler = BackendSamplerV2(backend=backend, options={"seed_simulator": 0})
+    estimate = run_on_sampler(ONE_GATE, STATES, sampler, shots=1000, backend=backend)
+    assert_covers(estimate, twin.outputs(ONE_GATE, STATES))
+
+
+def test_a_samplers_refusal_of_untranspiled_circuits_names_the_remedy():
+    circuit, inner = QuantumCircuit(2), QuantumCircuit(2, name="mine")
+    inner.h(0)
+    circuit.append(inner.to_gate(), [0, 1])
+    with pytest.raises(QexpressError, match=r"mine.*backend="):
+        run_on_sampler(ONE_GATE, circuit, SamplerV2(), shots=10)
+
+
+@pytest.mark.parametrize(
+    ("shots", "sizes"), [(3_333_333, [3]), (5_000_000, [2, 1]), (10**7 + 1, [1, 1, 1])]
+)
+def test_jobs_stay_within_ten_million_executions(shots, sizes):
+    jobs = []
+
+    class Thrifty(SamplerV2):
+        def run(self, pubs, *, shots):
+            jobs.append((len(pubs), shots))
+            return super().run(pubs, shots=4000)
+
+    estimate = run_on_sampler(ONE_GATE, STATES, Thrifty(seed=0), shots=shots)
+    assert jobs == [(size, shots) for size in sizes]
+    assert_covers(estimate, twin.outputs(ONE_GATE, STATES))
 
 
 def test_the_sampler_refuses_what_it_cannot_run():

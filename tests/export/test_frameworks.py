@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import cirq
 import numpy as np
@@ -98,6 +99,20 @@ def test_a_pennylane_preparation_passes_its_arguments_through():
     assert_qnode_matches(circuit(angle=0.7), NETWORK, PREPARED)
     circuit = to_pennylane(NETWORK, preparation=lambda state: qml.StatePrep(state, wires=[0, 1]))
     assert_qnode_matches(circuit(PREPARED), NETWORK, PREPARED)
+
+
+@pytest.mark.parametrize("device", ["default.qubit", "default.mixed"])
+def test_a_pennylane_preparation_sets_every_replicas_state(purity, purity_model, device):
+    states = purity[1][:2]
+    for kind, argument, expected in [
+        (qml.StatePrep, states[0], states[:1]),
+        (qml.StatePrep, states, states),
+        (qml.BasisState, np.array([1, 0]), np.eye(4)[[2]]),
+    ]:
+        export = purity_model.to_pennylane(preparation=partial(kind, wires=[0, 1]))
+        bare = np.atleast_1d(qml.QNode(export.func, qml.device(device))(argument))
+        outputs = purity_model.scale_ * bare + purity_model.shift_
+        assert outputs == pytest.approx(purity_model.predict(expected), abs=1e-10)
 
 
 def test_exports_without_measurement_compose_with_the_users_circuit():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 from qexpress.circuits.architecture import Architecture
@@ -97,6 +98,11 @@ def _apply_on_replicas(
                 f"received {operation.name} on {list(operation.wires)}. Write it for one copy of "
                 "the state, without measurements."
             )
-    for wires in all_replica_wires(architecture):
-        for operation in operations:
-            qml.map_wires(operation, dict(enumerate(wires)), queue=True)
+    copies = product(all_replica_wires(architecture), operations)
+    for position, (wires, operation) in enumerate(copies):
+        with qml.QueuingManager.stop_recording():
+            # default.mixed can set a state only as a circuit's first operation.
+            is_late = position > 0 and operation.name in ("StatePrep", "BasisState")
+            gates = operation.decomposition() if is_late else [operation]
+        for gate in gates:
+            qml.map_wires(gate, dict(enumerate(wires)), queue=True)

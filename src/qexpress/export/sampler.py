@@ -1,5 +1,6 @@
 """Run a network through any Qiskit V2 sampler: a simulator or a device."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,10 @@ from qexpress.export.preparation import as_inputs, check_bound, prepare_vector
 from qexpress.export.program import Program
 from qexpress.export.qiskit_circuit import prepend_circuit, to_qiskit, write_qiskit
 from qexpress.export.shots import Estimate, check_shots, estimate_from_counts
-from qexpress.support.errors import InputError
+from qexpress.support.errors import InputError, QexpressError
+
+MAX_JOB_EXECUTIONS = 10**7
+"""Circuits times shots. IBM's devices refuse a larger job."""
 
 
 def run_on_sampler(
@@ -21,7 +25,7 @@ def run_on_sampler(
     backend: Any = None,
     pass_manager: Any = None,
 ) -> Estimate:
-    """Prepare each state on every replica, run the network, and estimate the outputs in one job.
+    """Prepare each state on every replica, run the network, and estimate the outputs.
 
     Args:
         states: (N, 2**n) state vectors, or one or more Qiskit circuits that prepare the states.
@@ -29,6 +33,7 @@ def run_on_sampler(
         backend: The device behind the sampler. The circuits are transpiled for it, reproducibly.
         pass_manager: In place of `backend`, for control over the transpilation.
     """
+    from qiskit.exceptions import QiskitError
     from qiskit.primitives import BaseSamplerV2
     from qiskit.transpiler import generate_preset_pass_manager
 
@@ -41,7 +46,8 @@ def run_on_sampler(
     if backend is not None:
         if pass_manager is not None:
             raise InputError("Pass either backend or pass_manager; received both.")
-        if backend.num_qubits < network.layout.n_wires:
+        # A simulator may have no fixed size.
+        if backend.num_qubits is not None and backend.num_qubits < network.layout.n_wires:
             raise InputError(
                 f"backend must have at least the model's {network.layout.n_wires} qubits; received "
                 f"one with {backend.num_qubits}. Use a larger device, or fewer replicas."
@@ -53,15 +59,32 @@ def run_on_sampler(
         prepend_circuit(body, preparation, network.architecture, "states")
         for preparation in _preparations(states, network.architecture.n_qubits)
     ]
-    if pass_manager is not None:
-        # Qiskit would otherwise fork workers, which is unsafe once threads are running.
-        circuits = pass_manager.run(circuits, num_processes=1)
+    try:
+        if pass_manager is not None:
+            # Qiskit would otherwise fork workers, which is unsafe once threads are running.
+            circuits = pass_manager.run(circuits, num_processes=1)
+        results = list(_sample(sampler, circuits, shots))
+    except QiskitError as error:
+        remedy = " They were not transpiled; for that, pass the sampler's backend as backend=."
+        raise QexpressError(
+            f"Qiskit could not run the circuits: {error.message.rstrip('.')}."
+            f"{remedy if pass_manager is None else ''}"
+        ) from error
 
     counts = np.zeros((len(circuits), 2 ** len(network.layout.readout)), int)
-    for row, result in zip(counts, sampler.run(circuits, shots=shots).result(), strict=True):
-        for bits, count in result.data.c.get_counts().items():
+    for row, result in zip(counts, results, strict=True):
+        for bits, count in result.items():
             row[int(bits[::-1], 2)] = count  # Qiskit writes bit 0 last.
     return estimate_from_counts(counts, network.outcome_values)
+
+
+def _sample(sampler: Any, circuits: list[Any], shots: int) -> Iterator[dict[str, int]]:
+    """Each circuit's counts, from as few jobs as the cap allows."""
+    # A circuit's shots stay in one job, since a seeded sampler would repeat its draws in the next.
+    size = max(1, MAX_JOB_EXECUTIONS // shots)
+    for start in range(0, len(circuits), size):
+        for result in sampler.run(circuits[start : start + size], shots=shots).result():
+            yield result.data.c.get_counts()
 
 
 def _preparations(states: Any, n_qubits: int) -> list[Any]:
