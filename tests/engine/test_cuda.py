@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from functools import cache
@@ -12,7 +13,7 @@ from qexpress.circuits.patterns import make_layout
 from qexpress.engine import cuda_runtime
 from qexpress.engine.arithmetic import N_SUMS
 from qexpress.engine.cuda_engine import CudaEngine
-from qexpress.engine.cuda_tiles import shared_amplitudes
+from qexpress.engine.cuda_tiles import run_tiles, shared_amplitudes
 from qexpress.engine.devices import engine_for
 from qexpress.support.arrays import COMPLEX_BYTES
 from qexpress.support.errors import TooLargeError, UnavailableError
@@ -45,6 +46,18 @@ def test_kernels_match_the_cpu_on_a_gpu(comparison):
     if not has_gpu():
         pytest.skip("This machine has no GPU.")
     run_python(SCRIPT, comparison)
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="There is no CUDA for macOS.")
+def test_every_kernel_compiles_to_ptx():
+    sources = Path(cuda_runtime.__file__).parent.glob("cuda_*.py")
+    text = "".join(source.read_text("utf-8") for source in sources)
+    compiled = run_python(SCRIPT.with_name("cuda_compilation.py")).split()
+    assert sorted(compiled) == sorted(re.findall(r"@kernel\ndef (\w+)", text))
+
+
+def test_kernels_use_no_cache_that_could_be_stale_or_unwritable():
+    assert run_tiles.stats.cache_path is None
 
 
 def test_the_cpu_never_imports_cuda():

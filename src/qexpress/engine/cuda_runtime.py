@@ -39,8 +39,9 @@ class Geometry:
 
 
 def kernel(function: F) -> F:
-    """Compile a function that `launch` runs, cached on disk."""
-    return cast(F, cuda.jit(cache=True)(function))
+    """Compile a function that `launch` runs, once in each process."""
+    # Numba's disk cache needs a writable folder, and misses edits in what a kernel calls.
+    return cast(F, cuda.jit(function))
 
 
 def inline(function: F) -> F:
