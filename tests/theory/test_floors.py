@@ -131,7 +131,7 @@ def test_a_tampered_certificate_is_rejected(rng, purity, from_data):
         {"point": None},
         {"curvature": Curvature(1.1 * frobenius, trace)},
         {"curvature": Curvature(frobenius, 2 * trace)},
-        {"unconstrained": True},
+        {"residuals": rng.normal(size=(1, 400)), "point": None},
         {"span": replace(certificate.span, replicas=3)},
     ):
         assert not qx.verify(replace(floor, certificate=replace(certificate, **change)), *source)

@@ -52,6 +52,15 @@ class SampleLoss:
         loss, slopes = penalise(outputs, self.labels, self.weights, self._margin)
         return loss, self.samples.combine(slopes)
 
+    def terms_and_gradient(self, operators: Complex) -> tuple[list[float], Complex]:
+        """The loss as the terms that are added to compute it, which tell its rounding error."""
+        loss, gradient = self.with_gradient(operators)
+        return [loss], gradient
+
+    @property
+    def label_size(self) -> float:
+        return float(np.abs(self.labels).max())
+
     def take(self, rows: Index) -> "SampleLoss":
         """These samples' share of the loss, scaled so that its mean over batches is the whole."""
         weights = self.weights[rows] * (len(self.weights) / len(rows))

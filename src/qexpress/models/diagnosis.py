@@ -46,7 +46,15 @@ class Row:
 
     def to_dict(self) -> dict[str, Any]:
         architecture, helstrom = self.architecture, self.helstrom
-        fields = ("lower", "upper", "expressible", "obstruction", "scale", "domain")
+        fields = (
+            "lower",
+            "upper",
+            "expressible",
+            "obstruction",
+            "obstruction_is_proved",
+            "scale",
+            "domain",
+        )
         return {
             "architecture": architecture.name,
             "replicas": architecture.replicas,
@@ -84,7 +92,7 @@ class Diagnosis:
     recommendation: str
     degree: int | None
     noise: float | None
-    variance: float
+    variance: float | None
     notes: tuple[str, ...]
 
     def __getitem__(self, name: str) -> Row:
@@ -142,7 +150,7 @@ def diagnose(
     )
     if not examined:
         sentence = "Every architecture is past the size limit for floors; fit chooses by training."
-        return Diagnosis(rows, None, {}, sentence, None, None, study.variance, ())
+        return Diagnosis(rows, None, {}, sentence, None, None, None, ())
     by_width = sorted(examined, key=lambda architecture: architecture.n_wires)
     choice = best_choice(examine(study, by_width, "bare" if study.n_classes else None))
     architecture = choice.architecture

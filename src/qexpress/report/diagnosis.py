@@ -5,12 +5,12 @@ from typing import Any
 from qexpress.report.figures import figure
 from qexpress.report.tables import cell, html_table, text_table, with_html, with_text
 from qexpress.support.atomic import PathLike
+from qexpress.support.tolerances import VERDICT_LOSS
 
 _LEGEND = (
     "A floor 'a to b' is proved to be at least a, and attained at b. "
     "The paper's rule holds where the span is at most half of 2**wires."
 )
-_ZERO_LEVEL = 1e-8
 
 
 def _floor_cell(floor: dict[str, Any]) -> str:
@@ -19,6 +19,11 @@ def _floor_cell(floor: dict[str, Any]) -> str:
     lower, upper = cell(floor["lower"]), cell(floor["upper"])
     bracket = upper if lower == upper else f"{lower} to {upper}"
     return bracket if floor["expressible"] is False else f"{bracket} (open)"
+
+
+def _obstruction_cell(floor: dict[str, Any]) -> str | None:
+    cause: str | None = floor["obstruction"]
+    return cause if cause is None or floor["obstruction_is_proved"] else f"{cause} (estimated)"
 
 
 def _cells(row: dict[str, Any]) -> dict[str, Any]:
@@ -34,7 +39,7 @@ def _cells(row: dict[str, Any]) -> dict[str, Any]:
         cells["Helstrom"] = f"{row['helstrom']['bound']:.1%}"
         cells["Its held-out"] = f"{row['helstrom']['held_out']:.1%}"
     return cells | {
-        "Obstruction": row["floors"]["bare"]["obstruction"],
+        "Obstruction": _obstruction_cell(row["floors"]["bare"]),
         "Remedy": row["remedy"] or None,
     }
 
@@ -60,7 +65,7 @@ def diagnosis_html(diagnosis: dict[str, Any]) -> str:
 
 def plot_diagnosis(diagnosis: dict[str, Any], path: PathLike) -> None:
     """Each floor as a bar from proved to attained. What counts as zero sits on the bottom line."""
-    rows, zero = diagnosis["rows"], _ZERO_LEVEL * diagnosis["variance"]
+    rows, zero = diagnosis["rows"], VERDICT_LOSS * (diagnosis["variance"] or 1.0)
     with figure(path, (7.5, 4.4)) as (axes,):
         for output, colour, offset in (("bare", "C0", -0.12), ("affine", "C1", 0.12)):
             floors = {

@@ -13,13 +13,9 @@ from scipy import optimize
 
 from qexpress.hilbert.hermitian import from_vector, inner, to_vector, with_spectrum
 from qexpress.support.arrays import Complex
+from qexpress.support.tolerances import EXACT_LOSS, ROUNDING_LOSS
 from qexpress.theory.problem import Curvature, Effort, Problem
 from qexpress.theory.reachable import Box, Spectra
-
-# Relative to the labels' variance, a loss below this is zero to within rounding.
-NEGLIGIBLE_LOSS = 1e-27
-# And in single precision, a step that gains less than this is rounding error.
-ROUGH_RESOLUTION = 1e-12
 
 
 def project(operators: Complex, spectra: Spectra) -> Complex:
@@ -52,11 +48,12 @@ def _bend(curvature: Curvature, step: Complex) -> float:
 def descend(problem: Problem, spectra: Spectra, start: Complex, effort: Effort) -> Complex:
     """A local minimiser in the set, by accelerated projected gradient with adaptive restarts."""
     point = best = ahead = project(start, spectra)
-    negligible = NEGLIGIBLE_LOSS * problem.variance
+    negligible = 1e-3 * ROUNDING_LOSS * problem.variance
     if problem.value(point) <= negligible:
         return point
     loss = problem.search_loss
-    resolution = 1e-4 * negligible if loss is problem.loss else ROUGH_RESOLUTION * problem.variance
+    # A rough loss is in single precision, where a smaller gain is rounding error.
+    resolution = 1e-4 * negligible if loss is problem.loss else EXACT_LOSS * problem.variance
     best_value, gradient = loss.with_gradient(point)
     ahead_gradient, run = gradient, 0
     # Exact for one replica of Haar-random states. The trace is far stiffer than all else.

@@ -1,15 +1,16 @@
-"""A floor's proof, and a check of it that shares no code with the solvers."""
+"""A floor's proof, and a check of it that takes nothing from the solvers but the certificate."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize
+from scipy import linalg, optimize
 
-from qexpress.hilbert.hermitian import inner, to_vector
+from qexpress.hilbert.hermitian import adjoint, inner, to_vector
 from qexpress.hilbert.losses import SampleLoss
 from qexpress.hilbert.span import Span
 from qexpress.support.arrays import Complex, Real
-from qexpress.theory.haar import HaarProblem
+from qexpress.support.tolerances import ROUNDING
+from qexpress.theory.haar import HaarLoss
 from qexpress.theory.problem import Curvature
 
 
@@ -22,7 +23,8 @@ class Certificate:
         point: (K, d0, d0) operators O0 at which the loss's tangent is taken.
         curvature: (lambda, mu), which the loss's quadratic form must nowhere be below.
         multiplier: For a joint measurement, a matrix below every outcome's cost.
-        unconstrained: The floor is the least-squares loss.
+        residuals: (K, N) numbers, one for each label, to which every operator's predictions are
+            orthogonal. No operator then explains the labels' part along them.
         parts: One certificate for each output; the floor is the mean of theirs.
     """
 
@@ -30,42 +32,75 @@ class Certificate:
     point: Complex | None = None
     curvature: Curvature = Curvature(0.0, 0.0)  # noqa: RUF009
     multiplier: Complex | None = None
-    unconstrained: bool = False
+    residuals: Real | None = None
     parts: tuple["Certificate", ...] = ()
 
 
-def proved_bound(
-    certificate: Certificate, loss: SampleLoss | HaarProblem, table: Real, n_wires: int, output: str
-) -> float:
-    """What the certificate proves of `loss`. An unsound one proves only zero."""
-    point, (frobenius, trace) = certificate.point, certificate.curvature
-    if certificate.parts and isinstance(loss, SampleLoss):
-        singles = zip(certificate.parts, loss.labels[:, None], table[:, None], strict=True)
-        bounds = [proved_bound(c, loss.relabelled(y), t, n_wires, output) for c, y, t in singles]
-        return float(np.mean(bounds))
-    if certificate.unconstrained:
-        return _least_squares_loss(loss)
-    if point is None or not _is_below(frobenius, trace, loss):
-        return 0.0
-    point = (point + point.conj().swapaxes(1, 2)) / 2
-    value, gradient = loss.with_gradient(point)
-    constant = value - inner(gradient, point)
-    if certificate.multiplier is not None and output == "bare":
-        multiplier = (certificate.multiplier + certificate.multiplier.conj().T) / 2
-        slack = np.linalg.eigvalsh(np.tensordot(table.T, gradient, 1) - multiplier).min()
-        return constant + float(multiplier.trace().real + loss.dimension * slack)
-    if len(table) > 1 or (output == "affine" and frobenius == 0):
-        return 0.0
-    # The largest cost pairs with the smallest eigenvalue.
-    costs = np.linalg.eigvalsh(gradient[0] - 2 * frobenius * point[0])[::-1]
+class Checker:
+    """Turns certificates into bounds on one loss. An unsound one proves only zero.
 
-    def dual(nu: float) -> float:
-        """Valid for every nu, because mu t^2 >= nu t - nu^2 / (4 mu)."""
-        penalty = nu * point[0].trace().real + nu**2 / (4 * trace) if trace else 0.0
-        return _least(costs + nu, frobenius, table[0], n_wires, output) - float(penalty)
+    Args:
+        table: (K, 2**n_readout) values of the bare outputs.
+        caution: How many times its own rounding error a bound gives up.
+    """
 
-    nu = optimize.minimize_scalar(lambda nu: -dual(nu), (0, trace), tol=1e-12).x if trace else 0.0
-    return constant + frobenius * inner(point, point) + dual(nu)
+    def __init__(self, loss: SampleLoss | HaarLoss, table: Real, caution: float = 1.0) -> None:
+        self._loss, self._table, self._caution = loss, table, caution
+        self._sound = {Curvature(0.0, 0.0): True}
+
+    def bound(self, certificate: Certificate, n_wires: int, output: str) -> float:
+        loss, size = self._loss, self._loss.label_size
+        if certificate.parts and isinstance(loss, SampleLoss):
+            singles = zip(certificate.parts, loss.labels[:, None], self._table, strict=True)
+            checkers = ((c, loss.relabelled(y), t[None]) for c, y, t in singles)
+            bounds = [
+                Checker(one, row, self._caution).bound(c, n_wires, output)
+                for c, one, row in checkers
+            ]
+            return float(np.mean(bounds))
+        if certificate.residuals is not None and isinstance(loss, SampleLoss):
+            terms = [_unexplained(loss, certificate.residuals)]
+        elif certificate.point is not None and self._is_sound(certificate.curvature):
+            terms = self._tangent_terms(certificate, n_wires, output)
+            size = max(size, float(np.linalg.norm(certificate.point)))
+        else:
+            return 0.0
+        # Rounding enters the sum of the terms, and also moves each state and label a little.
+        slack = self._caution * ROUNDING
+        total = sum(terms) - slack * sum(map(abs, terms))
+        blur = 5 * slack * max(size, 1.0 if output == "bare" else 0.0)
+        return float(max(np.sqrt(max(total, 0.0)) - blur, 0.0) ** 2)
+
+    def _is_sound(self, curvature: Curvature) -> bool:
+        if curvature not in self._sound:
+            self._sound[curvature] = min(curvature) >= 0 and _lies_below(curvature, self._loss)
+        return self._sound[curvature]
+
+    def _tangent_terms(self, certificate: Certificate, n_wires: int, output: str) -> list[float]:
+        """Their sum is the least of the loss's quadratic minorant over the reachable set."""
+        assert certificate.point is not None
+        loss, table, (frobenius, trace) = self._loss, self._table, certificate.curvature
+        point = (certificate.point + adjoint(certificate.point)) / 2
+        terms, gradient = loss.terms_and_gradient(point)
+        if certificate.multiplier is not None and output == "bare":
+            multiplier = (certificate.multiplier + adjoint(certificate.multiplier)) / 2
+            slack = np.linalg.eigvalsh(np.tensordot(table.T, gradient, 1) - multiplier).min()
+            least = float(multiplier.trace().real + loss.dimension * slack)
+            return [*terms, -inner(gradient, point), least]
+        if len(table) > 1 or (output == "affine" and frobenius == 0):
+            return [0.0]
+        if output == "affine":  # The set is the same after any shift, so take the smallest point.
+            point = point - point[0].trace() / loss.dimension * np.eye(loss.dimension)
+        # The largest cost pairs with the smallest eigenvalue.
+        costs = np.linalg.eigvalsh(gradient[0] - 2 * frobenius * point[0])[::-1]
+
+        def dual(nu: float) -> float:
+            """Valid for every nu, because mu t^2 >= nu t - nu^2 / (4 mu)."""
+            penalty = nu * point[0].trace().real + nu**2 / (4 * trace) if trace else 0.0
+            return _least(costs + nu, frobenius, table[0], n_wires, output) - float(penalty)
+
+        nu = optimize.minimize_scalar(lambda nu: -dual(nu), (0, trace), tol=1e-12).x if trace else 0
+        return [*terms, -inner(gradient, point), frobenius * inner(point, point), dual(nu)]
 
 
 def _least(costs: Real, frobenius: float, levels: Real, n_wires: int, output: str) -> float:
@@ -81,26 +116,27 @@ def _least(costs: Real, frobenius: float, levels: Real, n_wires: int, output: st
     return float(costs @ x + frobenius * x @ x)
 
 
-def _is_below(frobenius: float, trace: float, loss: SampleLoss | HaarProblem) -> bool:
-    if min(frobenius, trace) < 0 or frobenius == trace == 0:
-        return frobenius == trace == 0
-    if isinstance(loss, HaarProblem):
-        # The form is diagonal in harmonic degree, with these two as its extreme eigenvalues.
-        smallest, extra = loss.curvature
-        return (
-            frobenius <= smallest
-            and frobenius + trace * loss.dimension <= smallest + extra * loss.dimension
-        )
+def _lies_below(curvature: Curvature, loss: SampleLoss | HaarLoss) -> bool:
+    frobenius, trace = curvature
+    if isinstance(loss, HaarLoss):
+        # The form is a sum of squares, one of them |O|^2. The identity is an eigenvector of it,
+        # by symmetry, and predicts 1 on every state.
+        on_identity = frobenius * loss.dimension + trace * loss.dimension**2
+        return frobenius <= loss.weight_of_norm and on_identity <= 1
     identity = to_vector(np.eye(loss.dimension))
-    return bool(
-        np.linalg.eigvalsh(loss.form - trace * np.outer(identity, identity))[0] >= frobenius
-    )
+    rest = loss.form - trace * np.outer(identity, identity)
+    rest.flat[:: len(rest) + 1] -= frobenius + ROUNDING * np.linalg.norm(loss.form)
+    return bool(linalg.lapack.dpotrf(rest.T, overwrite_a=True)[1] == 0)
 
 
-def _least_squares_loss(loss: SampleLoss | HaarProblem) -> float:
-    if isinstance(loss, HaarProblem):
-        return loss.proved_minimum
-    root = np.sqrt(loss.weights)[:, None]
-    features, labels = root * loss.samples.features(), root * loss.labels.T
-    fitted = features @ np.linalg.lstsq(features, labels, rcond=1e-12)[0]
-    return float(np.sum((fitted - labels) ** 2)) / len(loss.labels)
+def _unexplained(loss: SampleLoss, residuals: Real) -> float:
+    """The mean square of the labels along the residuals, if no operator has any part there."""
+    if residuals.shape != loss.labels.shape:
+        return 0.0
+    weighted = residuals * loss.weights
+    norms = np.sqrt(np.sum(weighted * residuals, axis=1))
+    leaks = np.linalg.norm(loss.samples.combine(weighted), axis=(1, 2))
+    # A leak above rounding is a faint direction, which a large enough operator could use.
+    is_sealed = (norms > 0) & (leaks <= ROUNDING * norms)
+    along = np.sum(weighted * loss.labels, axis=1)[is_sealed] / norms[is_sealed]
+    return float(along @ along) / len(residuals)

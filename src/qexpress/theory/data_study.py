@@ -24,8 +24,12 @@ class DataStudy(Study):
     def __init__(self, task: Task, effort: Effort) -> None:
         super().__init__(effort)
         self.task, self.table, self.n_classes = task, task.table, task.n_classes
-        self.n_qubits, self.variance = task.n_qubits, task.variance
+        self.n_qubits = task.n_qubits
         self._problems: dict[tuple[int, bool], DataProblem] = {}
+
+    @property
+    def variance(self) -> float:
+        return self.task.variance
 
     def span(self, replicas: int) -> Span:
         return self.task.span(replicas)

@@ -1,6 +1,5 @@
 """The least loss that any circuit on an architecture can have."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,15 +10,17 @@ from qexpress.circuits.task import regression_task
 from qexpress.support.arguments import check_choice, check_integer, check_number
 from qexpress.support.errors import InputError
 from qexpress.support.threads import own_threads
+from qexpress.support.tolerances import VERDICT_LOSS
 from qexpress.targets.base import Target
-from qexpress.theory.certificate import Certificate, proved_bound
+from qexpress.theory.certificate import Certificate, Checker
 from qexpress.theory.data_study import DataStudy
+from qexpress.theory.haar import HaarLoss
 from qexpress.theory.landscape import ANY_WIDTH, Solution
 from qexpress.theory.problem import THOROUGH, Effort
 from qexpress.theory.study import Study, TargetStudy
 
 OUTPUTS = ("bare", "affine")
-TOLERANCE = 1e-8
+TOLERANCE = VERDICT_LOSS
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +32,11 @@ class Floor:
         upper: Attained: a deep enough circuit has this loss.
         expressible: True if `upper` is at most `tolerance` times `variance`, False if `lower` is
             above that, and None where the bracket leaves it open.
-        obstruction: Why `upper` is not zero: "degree", "norm", "spectrum" or "incompatible"; or
-            "noise", where neither more replicas nor more wires help. None if expressible.
+        obstruction: Why the floor is not zero: "degree", "norm", "spectrum" or "incompatible"; or
+            "noise", where neither more replicas nor more wires help. None unless `expressible`
+            is False.
+        obstruction_is_proved: Whether lifting that constraint provably lowers the floor. If not,
+            `obstruction` is an estimate. From samples, "degree" and "noise" always are.
         scale: The scale of an affine output that reaches the best fit, given enough ancillas.
         domain: The states on which the verdict holds.
         variance: The labels' variance.
@@ -45,6 +49,7 @@ class Floor:
     upper: float
     expressible: bool | None
     obstruction: str | None
+    obstruction_is_proved: bool
     scale: float
     domain: str
     variance: float
@@ -54,7 +59,8 @@ class Floor:
 
     def __str__(self) -> str:
         verdict = {True: "expressible", False: "not expressible", None: "open"}[self.expressible]
-        cause = f" ({self.obstruction})" if self.obstruction else ""
+        status = "" if self.obstruction_is_proved else ", estimated"
+        cause = f" ({self.obstruction}{status})" if self.obstruction else ""
         return (
             f"{self.architecture.name}, {self.output} output, over {self.domain}: "
             f"{verdict}{cause}. The floor is at least {self.lower:.6g} (proved) "
@@ -118,13 +124,15 @@ def find_floor(
     is_expressible = best.loss <= zero
     # An exact bare fit already shows the operator's range, which saves a second solve.
     fitted = best.operators if is_expressible else landscape.problem.estimate
+    cause = _obstruction(study, architecture, output, zero) if lower > zero else (None, False)
     return Floor(
         architecture=architecture,
         output=output,
         lower=float(lower),
         upper=best.loss,
         expressible=True if is_expressible else False if lower > zero else None,
-        obstruction=None if is_expressible else _obstruction(study, architecture, output, zero),
+        obstruction=cause[0],
+        obstruction_is_proved=cause[1],
         scale=float(np.ptp(np.linalg.eigvalsh(fitted), axis=1).max() / 2),
         domain=study.domain(architecture.replicas),
         variance=float(study.variance),
@@ -134,27 +142,40 @@ def find_floor(
     )
 
 
-def _obstruction(study: Study, architecture: Architecture, output: str, zero: float) -> str | None:
-    """The first of the nested constraints that raises the loss by more than noise could."""
+def _obstruction(
+    study: Study, architecture: Architecture, output: str, zero: float
+) -> tuple[str | None, bool]:
+    """The first of the nested constraints that raises the loss by more than noise could.
+
+    With it, whether that is proved: its bound lies above what is attained without it.
+    """
     landscape = study.landscape(architecture.replicas)
     problem = landscape.problem
-    free = problem.value(problem.least_squares)
+    attained = free = problem.value(problem.least_squares)
     if free > zero and study.needs_more_replicas(architecture.replicas):
-        return "degree"
-    stages: dict[str, Callable[[], Any]] = {
-        "norm": lambda: np.mean([one.best(ANY_WIDTH, output).loss for one in landscape.singles]),
-        "incompatible": lambda: landscape.best(ANY_WIDTH, output).loss,
-        "spectrum": lambda: landscape.best(architecture.n_wires, output).loss,
-    }
+        return "degree", isinstance(study, TargetStudy) and landscape.unconstrained_lower() > zero
     allowed = max(zero, free + problem.noise_margin + zero * (free > zero))
-    cause = next((name for name, loss in stages.items() if loss() > allowed), "noise")
+    for name, parts, n_wires in (
+        ("norm", landscape.singles, ANY_WIDTH),
+        ("incompatible", [landscape], ANY_WIDTH),
+        ("spectrum", [landscape], architecture.n_wires),
+    ):
+        upper = np.mean([part.best(n_wires, output).loss for part in parts])
+        if upper > allowed:
+            lower = np.mean([part.lower(n_wires, output)[0] for part in parts])
+            return name, bool(lower > attained + zero)
+        attained = float(upper)
     # A residual that an unfinished least-squares search leaves is no evidence of noise.
-    return None if cause == "noise" and problem.start is not problem.least_squares else cause
+    return "noise" if problem.start is problem.least_squares else None, False
 
 
 @own_threads()
 def verify(floor: Floor, source: Any, labels: Any = None, *, sample_weight: Any = None) -> bool:
-    """Whether a floor's certificate proves its `lower` for this target, or these data."""
+    """Whether a floor's certificate proves its `lower` for this target, or these data.
+
+    It evaluates the loss from its definition, and uses nothing that the solvers computed but the
+    certificate, whose curvature it checks too.
+    """
     study, span = make_study(source, labels, sample_weight, THOROUGH), floor.certificate.span
     architecture = floor.architecture
     if (span.state_dimension, span.replicas) != (2**study.n_qubits, architecture.replicas):
@@ -169,6 +190,9 @@ def verify(floor: Floor, source: Any, labels: Any = None, *, sample_weight: Any 
         if (span.symmetric and study.task.is_mixed) or np.abs(weights_inside - 1).max() > 1e-12:
             return False
     else:
-        loss = study.landscape(span.replicas).problem
-    bound = proved_bound(floor.certificate, loss, study.table, architecture.n_wires, floor.output)
-    return bool(floor.lower <= max(bound, 0.0) * (1 + 1e-9))
+        assert isinstance(study, TargetStudy)
+        if not (span.symmetric and span.is_generic):
+            return False
+        loss = HaarLoss(study.moments, span.replicas)
+    bound = Checker(loss, study.table).bound(floor.certificate, architecture.n_wires, floor.output)
+    return bool(floor.lower <= bound * (1 + 1e-9))

@@ -7,7 +7,7 @@ D / 2**n_readout. Output k measures sum_j table[k, j] E_j.
 import numpy as np
 from scipy import optimize
 
-from qexpress.hilbert.hermitian import adjoint, inner, with_spectrum
+from qexpress.hilbert.hermitian import adjoint, with_spectrum
 from qexpress.hilbert.losses import OperatorLoss
 from qexpress.support.arrays import Complex, Real
 from qexpress.theory.problem import Effort
@@ -41,16 +41,12 @@ def best_effects(loss: OperatorLoss, table: Real, rank: int, effort: Effort) -> 
     return adjoint(blocks) @ blocks
 
 
-def joint_bound(loss: OperatorLoss, table: Real, effects: Complex) -> tuple[float, Complex]:
-    """A lower bound over all joint measurements, and the multiplier Y that proves it.
+def joint_multiplier(loss: OperatorLoss, table: Real, effects: Complex) -> Complex:
+    """The matrix Y that proves a lower bound over all joint measurements.
 
     The loss's tangent is sum_j <C_j, E_j> and a constant. If Y <= C_j for all j, the sum is at
     least Tr Y.
     """
-    operators = np.tensordot(table, effects, 1)
-    value, gradient = loss.with_gradient(operators)
-    costs = np.tensordot(table.T, gradient, 1)
-    multiplier = (costs @ effects).sum(axis=0)
-    multiplier = (multiplier + adjoint(multiplier)) / 2
-    multiplier += np.linalg.eigvalsh(costs - multiplier).min() * np.eye(loss.dimension)
-    return value - inner(gradient, operators) + float(multiplier.trace().real), multiplier
+    gradient = loss.with_gradient(np.tensordot(table, effects, 1))[1]
+    multiplier = (np.tensordot(table.T, gradient, 1) @ effects).sum(axis=0)
+    return np.asarray((multiplier + adjoint(multiplier)) / 2)

@@ -8,16 +8,16 @@ import numpy as np
 
 from qexpress.hilbert.hermitian import random_hermitian
 from qexpress.support.arrays import Complex, Real
-from qexpress.theory.bounds import ascend, bound_at, descend
-from qexpress.theory.certificate import Certificate
-from qexpress.theory.joint import best_effects, joint_bound
+from qexpress.support.tolerances import EXACT_LOSS
+from qexpress.theory.bounds import ascend, bound_at, descend, project
+from qexpress.theory.certificate import Certificate, Checker
+from qexpress.theory.joint import best_effects, joint_multiplier
 from qexpress.theory.problem import Effort, Problem
 from qexpress.theory.reachable import Box, Cone, Spectra, count_pinned
 
 T = TypeVar("T")
 
-# Relative to the labels' variance: a loss that needs no proof, and a bracket that counts as closed.
-ZERO = 1e-13
+# Relative to the labels' variance, a bracket that counts as closed.
 CLOSED, CLOSED_IF_ROUGH = 1e-10, 2e-5
 ANY_WIDTH = 62
 
@@ -45,6 +45,8 @@ class Landscape:
         self.problem, self.table, self._effort = problem, table, effort
         self._dimension = problem.span.dimension
         self._solved: dict[Hashable, Any] = {}
+        # Twice as cautious as `verify`, whose sums may round differently.
+        self._checker = Checker(problem.definition, table, caution=2)
         self.singles = [self]
         if len(table) > 1:
             self.singles = [
@@ -66,6 +68,10 @@ class Landscape:
         """A loss that no circuit gets below, and its proof."""
         prove = self._prove_single if len(self.table) == 1 else self._prove_joint
         return self._once(prove, self._distinct(n_wires), output)
+
+    def unconstrained_lower(self) -> float:
+        """A loss that no operator on these replicas gets below."""
+        return float(np.mean([one.lower(ANY_WIDTH, "affine")[0] for one in self.singles]))
 
     def _once(self, method: Callable[..., T], *arguments: Hashable) -> T:
         key = (method.__name__, *arguments)
@@ -102,7 +108,8 @@ class Landscape:
         if output == "affine" and self._pinned(n_wires) <= 1:
             return finish(problem.least_squares)
         if isinstance(spectra, Box) and spectra.is_convex:
-            return finish(descend(problem, spectra, problem.start, self._effort))
+            start = problem.start_within(lambda operators: project(operators, spectra))
+            return finish(descend(problem, spectra, start, self._effort))
         relaxed = self.best(ANY_WIDTH, output)
         size = np.linalg.norm(relaxed.operators) / np.sqrt(self._dimension)
         size += np.sqrt(problem.variance)
@@ -122,7 +129,7 @@ class Landscape:
         return bool(np.allclose(spectra.nearest(values), values, rtol=1e-9, atol=0))
 
     def _is_closed(self, spectra: Spectra, solution: Solution) -> bool:
-        if solution.loss <= ZERO * self.problem.variance:
+        if solution.loss <= EXACT_LOSS / 10 * self.problem.variance:
             return True
         if not self._can_bound(spectra):
             return False
@@ -135,36 +142,34 @@ class Landscape:
     def _prove_single(self, n_wires: int, output: str) -> tuple[float, Certificate]:
         problem, spectra = self.problem, self._spectra(n_wires, output)
         best = self.best(n_wires, output)
-        if best.loss <= ZERO * problem.variance:
+        if best.loss <= EXACT_LOSS / 10 * problem.variance:
             return 0.0, Certificate(problem.span)
-        candidates = [(0.0, Certificate(problem.span))]
-        if problem.proved_minimum > 0:
-            candidates.append(
-                (problem.proved_minimum, Certificate(problem.span, unconstrained=True))
-            )
+        certificates = [Certificate(problem.span, residuals=problem.residuals)]
         if self._can_bound(spectra):
             points = [best.operators, self.best(ANY_WIDTH, output).operators]
+            if problem.curvature.frobenius > 0:
+                points.append(problem.least_squares)
             if isinstance(spectra, Box) and not (
                 spectra.is_convex or self._is_closed(spectra, best)
             ):
-                points.append(descend(problem, spectra.hull(), points[-1], self._effort))
+                points.append(descend(problem, spectra.hull(), points[1], self._effort))
             bounds = [(bound_at(problem, spectra, point)[0], point) for point in points]
             bound, point = max(bounds, key=lambda pair: pair[0])
             # A rough descent leaves a gap of its own, which no tangent point can close.
             closed = CLOSED if problem.search_loss is problem.loss else CLOSED_IF_ROUGH
             gap = best.loss - bound
             if gap > max(closed * problem.variance, 1e4 * self._effort.precision * bound):
-                bound, point = ascend(problem, spectra, point, best.loss, self._effort)
-            candidates.append((bound, Certificate(problem.span, point, problem.curvature)))
-        return self._strongest(candidates, best)
+                point = ascend(problem, spectra, point, best.loss, self._effort)[1]
+            certificates.append(Certificate(problem.span, point, problem.curvature))
+        checked = [(self._checker.bound(c, n_wires, output), c) for c in certificates]
+        return self._strongest(checked, best)
 
     def _strongest(
-        self, candidates: list[tuple[float, Certificate]], best: Solution
+        self, checked: list[tuple[float, Certificate]], best: Solution
     ) -> tuple[float, Certificate]:
-        bound, certificate = max(candidates, key=lambda pair: pair[0])
-        # The proof is in floating point, so it gives up a little more than its rounding errors.
-        safe = min(bound, best.loss) * (1 - 1e-12) - ZERO * self.problem.variance
-        return max(0.0, safe), certificate
+        """The solvers only propose certificates. A bound is what the checker makes of one."""
+        bound, certificate = max(checked, key=lambda pair: pair[0])
+        return min(bound, best.loss), certificate
 
     def _effects(self, n_wires: int, scale: tuple[float, ...], shift: tuple[float, ...]) -> Complex:
         rank = min(2**n_wires // self.table.shape[1], self._dimension)
@@ -184,7 +189,7 @@ class Landscape:
         free, found = self._scaled(self.problem.least_squares), []
         for factor in 1.5 ** np.arange(np.log(1.5 * 1.1 * n_outputs) / np.log(1.5)):
             found.append(self._joint(n_wires, factor * free.scale, free.shift))
-            if found[-1].loss <= 1.001 * free.loss + ZERO * self.problem.variance:
+            if found[-1].loss <= 1.001 * free.loss + EXACT_LOSS / 10 * self.problem.variance:
                 return found[-1]
         return min(found, key=lambda solution: solution.loss)
 
@@ -195,7 +200,7 @@ class Landscape:
         if output == "bare":
             roomy = self._distinct(ANY_WIDTH)
             effects = self._once(self._effects, roomy, (1.0,) * n_outputs, (0.0,) * n_outputs)
-            bound, multiplier = joint_bound(self.problem.loss, self.table, effects)
-            point = np.tensordot(self.table, effects, 1)
-            candidates.append((bound, Certificate(span, point, multiplier=multiplier)))
+            multiplier = joint_multiplier(self.problem.loss, self.table, effects)
+            joint = Certificate(span, np.tensordot(self.table, effects, 1), multiplier=multiplier)
+            candidates.append((self._checker.bound(joint, n_wires, output), joint))
         return self._strongest(candidates, self.best(n_wires, output))

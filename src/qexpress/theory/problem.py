@@ -1,11 +1,12 @@
 """What the floor's solvers need to know of a loss."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from qexpress.hilbert.losses import OperatorLoss
 from qexpress.hilbert.span import Span
-from qexpress.support.arrays import Complex
+from qexpress.support.arrays import Complex, Real
 
 
 class Curvature(NamedTuple):
@@ -70,9 +71,16 @@ class Problem(Protocol):
     def least_squares(self) -> Complex:
         """A minimiser over all operators, or the best found where the problem is too large."""
 
+    def start_within(self, project: Callable[[Complex], Complex]) -> Complex:
+        """Where a search of the convex set with this projection begins."""
+
     @property
-    def proved_minimum(self) -> float:
-        """A lower bound of the loss over all operators."""
+    def definition(self) -> Any:
+        """The loss as it is defined, against which certificates are checked."""
+
+    @property
+    def residuals(self) -> Real | None:
+        """The part of the labels that no operator explains, if it can be told."""
 
     @property
     def estimate(self) -> Complex:

@@ -1,5 +1,6 @@
 """Labels as a linear regression on the entries of an operator."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,34 +10,43 @@ from qexpress.hilbert.hermitian import from_vector, to_vector
 from qexpress.hilbert.losses import MAX_FORM_SIZE, OperatorLoss, SampleLoss
 from qexpress.hilbert.span import Span
 from qexpress.support.arrays import Complex, Real
+from qexpress.support.tolerances import GRAM_RESOLUTION, ROUNDING_LOSS
 from qexpress.theory.bounds import descend
 from qexpress.theory.problem import Curvature, Effort
 from qexpress.theory.reachable import Cone
 
-# Below this fraction of the largest, an eigenvalue of the quadratic form is rounding error.
-UNSEEN = 1e-13
-ROUNDING = 1e-22
+# A Gram matrix squares the singular values. Where it drops some, small jobs look again without it.
+MAX_SVD_FLOPS = 1e8
+FAINTEST_SINGULAR_VALUE = 1e-10
+SPLITTING_STEPS = 300
 
 
 class Design:
-    """The eigendecomposition of the quadratic form, or of the samples' overlaps if smaller."""
+    """The singular values of the weighted samples, as a map from operators to predictions."""
 
     def __init__(self, loss: SampleLoss) -> None:
         self._loss = loss
         self.n_samples, self.n_unknowns = len(loss.samples), loss.dimension**2
         self.is_factorable = min(self.n_samples, self.n_unknowns) <= MAX_FORM_SIZE
-        self._by_overlaps = self.n_samples < self.n_unknowns
         self._root_weights = np.sqrt(loss.weights)
 
     @cached_property
-    def _eigen(self) -> tuple[Real, Real]:
-        if self._by_overlaps:
-            matrix = self._loss.samples.overlaps() * np.outer(*[self._root_weights] * 2)
+    def _eigen(self) -> tuple[Real, Real | None, Real | None]:
+        """Ascending squared singular values; their vectors over samples, or operators, or both."""
+        samples, by_overlaps = self._loss.samples, self.n_samples < self.n_unknowns
+        if by_overlaps:
+            matrix = samples.overlaps() * np.outer(self._root_weights, self._root_weights)
         else:
             matrix = self._loss.form
         values, vectors = np.linalg.eigh(matrix)
-        first_seen = np.searchsorted(values, UNSEEN * values[-1])
-        return values[first_seen:], vectors[:, first_seen:]
+        first = np.searchsorted(values, GRAM_RESOLUTION * values[-1])
+        if first and self.n_samples * self.n_unknowns * len(values) <= MAX_SVD_FLOPS:
+            weighted = samples.features() * self._root_weights[:, None]
+            left, roots, right = np.linalg.svd(weighted, full_matrices=False)
+            seen = np.flatnonzero(roots > FAINTEST_SINGULAR_VALUE * roots[0])[::-1]
+            return roots[seen] ** 2, left[:, seen], right[seen].T
+        values, vectors = values[first:], vectors[:, first:]
+        return (values, vectors, None) if by_overlaps else (values, None, vectors)
 
     @property
     def eigenvalues(self) -> Real:
@@ -51,32 +61,36 @@ class Design:
     def has_clear_rank(self) -> bool:
         """Whether no direction is seen so faintly that its neighbours may pass for unseen."""
         return self.is_factorable and bool(
-            self.eigenvalues[0] > 1e4 * UNSEEN * self.eigenvalues[-1]
+            self.eigenvalues[0] > 1e4 * GRAM_RESOLUTION * self.eigenvalues[-1]
         )
 
     def components(self, labels: Real) -> Real:
         """(K, rank): the weighted labels along each orthonormal direction that operators fit."""
-        values, vectors = self._eigen
-        if self._by_overlaps:
-            return np.asarray((labels * self._root_weights) @ vectors)
+        values, left, right = self._eigen
+        if left is not None:
+            return np.asarray((labels * self._root_weights) @ left)
         pull = to_vector(self._loss.samples.combine(labels * self._loss.weights))
-        return np.asarray(pull @ vectors / np.sqrt(values))
+        assert right is not None
+        return np.asarray(pull @ right / np.sqrt(values))
 
     def solve(self, labels: Real, ridge: float = 0.0) -> Complex:
         """The operators that minimise the loss plus ridge |O|^2, with no unseen part."""
-        values, vectors = self._eigen
+        values, left, right = self._eigen
         shrunk = self.components(labels) / (values + ridge)
-        if self._by_overlaps:
-            return self._loss.samples.combine(shrunk @ vectors.T * self._root_weights)
-        return from_vector(shrunk * np.sqrt(values) @ vectors.T, self._loss.dimension)
+        if right is not None:
+            return from_vector(shrunk * np.sqrt(values) @ right.T, self._loss.dimension)
+        assert left is not None
+        return self._loss.samples.combine(shrunk @ left.T * self._root_weights)
 
     @cached_property
     def curvature(self) -> Curvature:
-        if self._by_overlaps or not self.is_factorable or self.rank < self.n_unknowns:
+        if not self.is_factorable or self.rank < self.n_unknowns:
             return Curvature(0.0, 0.0)
-        values, vectors = self._eigen
+        values, _, vectors = self._eigen
         # Giving up a sliver of the smallest eigenvalue leaves room for a large trace term.
-        frobenius = 0.999 * values[0] - UNSEEN / 2 * values[-1]
+        frobenius = 0.999 * values[0] - GRAM_RESOLUTION / 2 * values[-1]
+        if frobenius <= 0:
+            return Curvature(0.0, 0.0)
         identity = np.eye(self._loss.dimension).ravel() @ vectors
         return Curvature(frobenius, 0.999 / np.sum(identity**2 / (values - frobenius)))
 
@@ -161,11 +175,34 @@ class DataProblem:
 
     @property
     def is_exact(self) -> bool:
-        return self.is_overdetermined and self.minimum <= ROUNDING * self.variance
+        return self.is_overdetermined and self.minimum <= 100 * ROUNDING_LOSS * self.variance
 
     @property
-    def proved_minimum(self) -> float:
-        return self.minimum if self._known is None and self.design.has_clear_rank else 0.0
+    def definition(self) -> SampleLoss:
+        return self.samples
+
+    @cached_property
+    def residuals(self) -> Real | None:
+        if self._known is not None or not self.design.has_clear_rank:
+            return None
+        # Each pass removes what rounding left of the directions that operators do explain.
+        residuals = self._errors(self.least_squares)
+        for _ in range(2):
+            residuals = residuals - self.samples.samples.expectations(self.design.solve(residuals))
+        return residuals
+
+    def start_within(self, project: Callable[[Complex], Complex]) -> Complex:
+        design = self.design
+        if self._known is not None or not design.is_factorable or design.has_clear_rank:
+            return self.start
+        # Gradient steps cannot move along faint directions. Douglas-Rachford steps can: they
+        # alternate the projection with a ridge solve, here at ever smaller ridges.
+        point, found = self.constant, [(self.value(project(self.start)), self.start)]
+        for ridge in np.geomspace(design.eigenvalues[-1], design.eigenvalues[0], SPLITTING_STEPS):
+            inside = project(point)
+            found.append((self.value(inside), inside))
+            point = inside - design.solve(self._errors(2 * inside - point), ridge)
+        return min(found, key=lambda pair: pair[0])[1]
 
     @property
     def unexplained_variance(self) -> float | None:

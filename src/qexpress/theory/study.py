@@ -1,6 +1,7 @@
 """A learning problem, examined on any number of replicas; and that of a known target."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,13 +33,17 @@ class Study(ABC):
 
     n_qubits: int
     table: Real
-    variance: float
     n_classes = 0
     max_replicas = MAX_REPLICAS
 
     def __init__(self, effort: Effort) -> None:
         self.effort = effort
         self._landscapes: dict[Any, Landscape] = {}
+
+    @property
+    @abstractmethod
+    def variance(self) -> float:
+        """The loss of the best constant."""
 
     @abstractmethod
     def span(self, replicas: int) -> Span: ...
@@ -68,14 +73,17 @@ class Study(ABC):
             and self.span(replicas).dimension <= MAX_SPAN
         )
 
+    def require_limits(self, replicas: int) -> None:
+        if not self.fits_limits(replicas):
+            raise TooLargeError(
+                f"A floor on {replicas} replicas of {self.n_qubits} qubits is past the limits: "
+                f"a span of {MAX_SPAN} dimensions, {MAX_REPLICA_QUBITS} qubits in all, and "
+                "this machine's memory. Use fewer replicas or qubits."
+            )
+
     def landscape(self, replicas: int) -> Landscape:
         if replicas not in self._landscapes:
-            if not self.fits_limits(replicas):
-                raise TooLargeError(
-                    f"A floor on {replicas} replicas of {self.n_qubits} qubits is past the limits: "
-                    f"a span of {MAX_SPAN} dimensions, {MAX_REPLICA_QUBITS} qubits in all, and "
-                    "this machine's memory. Use fewer replicas or qubits."
-                )
+            self.require_limits(replicas)
             self._landscapes[replicas] = self._landscape(replicas)
         return self._landscapes[replicas]
 
@@ -105,16 +113,23 @@ class TargetStudy(Study):
 
     def __init__(self, target: Target, effort: Effort) -> None:
         super().__init__(effort)
-        self._moments = HaarMoments(target)
-        self.n_qubits, self.table = target.n_qubits, outcome_table(1)
-        self.variance, self.degree = self._moments.variance, self._moments.degree
-        self.max_replicas = max(MAX_REPLICAS, self.degree)
+        self._target, self.n_qubits, self.table = target, target.n_qubits, outcome_table(1)
+        self.max_replicas = max(MAX_REPLICAS, target.degree or 0)
+
+    @cached_property
+    def moments(self) -> HaarMoments:
+        self.require_limits(1)
+        return HaarMoments(self._target)
+
+    @property
+    def variance(self) -> float:
+        return self.moments.variance
 
     def span(self, replicas: int) -> Span:
         return Span(2**self.n_qubits, replicas, symmetric=True)
 
     def _landscape(self, replicas: int) -> Landscape:
-        return Landscape(HaarProblem(self._moments, replicas), self.table, self.effort)
+        return Landscape(HaarProblem(self.moments, replicas), self.table, self.effort)
 
     def held_out(self, replicas: int, n_wires: int, output: str) -> HeldOut:
         return HeldOut(
