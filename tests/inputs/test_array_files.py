@@ -1,6 +1,8 @@
 import gzip
 import json
+import struct
 
+import cirq
 import h5py
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from qexpress.support.errors import InputError, TooLargeError
 
 STATES, MIXED, LABELS = unit_vectors(5, 8), density_matrices(5, 4), np.linspace(-1, 0.6, 5)
 CLASSES = ["up", "down", "up", "left", "up"]
+STRING_METADATA = np.array([0xDD000000, 2, 1, 1, 1, 1], "<u4")
 
 
 def save_hdf5(path, arrays):
@@ -109,6 +112,87 @@ def test_matlab_cells_structs_and_class_names(tmp_path):
         assert data.labels.tolist() == CLASSES
 
 
+def matlab_string(name):
+    """A version 7 `string`: an opaque array whose text is kept elsewhere in the file."""
+
+    def element(kind, data):
+        return struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    def matrix(kind, *fields):
+        return element(14, element(6, struct.pack("<II", kind, 0)) + b"".join(fields))
+
+    shape = element(5, struct.pack("<ii", 6, 1))
+    numbers = matrix(13, shape, element(1, b""), element(6, STRING_METADATA.tobytes()))
+    return matrix(17, *(element(1, text) for text in (name, b"MCOS", b"string")), numbers)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("version", [7, 7.3])
+def test_matlab_strings_are_refused_as_labels_and_harmless_otherwise(tmp_path, version):
+    path, states = tmp_path / "data.mat", unit_vectors(6, 4)
+
+    def save(*strings):
+        if version == 7:
+            savemat(path, {"M": states})
+            path.write_bytes(path.read_bytes() + b"".join(map(matlab_string, strings)))
+            return
+        save_matlab_73(path, {"M": states})
+        with h5py.File(path, "a") as file:
+            for name in strings:
+                file[name] = STRING_METADATA[None]
+                file[name].attrs.update(MATLAB_class=np.bytes_("string"), MATLAB_object_decode=3)
+
+    save(b"labels", b"note")
+    with pytest.raises(InputError, match=r"labels is a MATLAB object.*cellstr"):
+        read_dataset(path)
+    save(b"note")
+    assert_allclose(read_dataset(path).states, states)
+    assert read_dataset(path).labels is None
+
+
+def test_a_matlab_struct_array_of_version_73(tmp_path):
+    path = tmp_path / "data.mat"
+    save_matlab_73(path, {"psi": list(STATES), "label": [np.array(x) for x in LABELS]})
+    with h5py.File(path, "a") as file:
+        for field in ("psi", "label"):
+            del file[field].attrs["MATLAB_class"]
+            file.move(field, f"runs/{field}")
+    assert_allclose(read_dataset(path).states, STATES)
+    assert_allclose(read_dataset(path).labels, LABELS)
+
+
+@pytest.mark.parametrize("count", [4, 12])
+def test_a_pattern_gathers_one_variable_for_each_state(tmp_path, count):
+    states, energies = unit_vectors(count, 4), np.arange(count) / 7
+    save_hdf5(tmp_path / "a.h5", {f"ground/{k}": s for k, s in enumerate(states)} | {"e": energies})
+    data = read_dataset(tmp_path / "a.h5", states="ground/*")
+    assert_allclose(data.states, states)
+    assert_allclose(data.labels, energies)
+
+
+def test_json_that_cirq_writes(tmp_path):
+    cirq.to_json({"states": STATES}, tmp_path / "data.json")
+    assert_allclose(read_dataset(tmp_path / "data.json").states, STATES)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.mat", b"# name: psi\n# type: matrix\n# rows: 1\n# columns: 2\n 1 0\n", "Octave.*-v7"),
+        ("a.mat", b"# Created by Octave 9\n" * 9, "Octave.*-v7"),
+        ("a.qpy", b"QISKIT", r"QPY.*qpy\.load"),
+        ("a.json", '{"psi": [[1, 0]], "y": ["é"]}'.encode("cp1252"), "Save it as UTF-8"),
+        ("a.json", "[[1, 0]]".encode("utf-16"), "Save it as UTF-8"),
+        ("a.csv", b'"{0.9, 0.1*I}","{-0.1*I, 0.1}"\n' * 3, "Mathematica.*Flatten"),
+        ("a.txt", b"2 4\n1 0 0 0\n0 0.6 0.8 0\n", "line 1.*size of the table"),
+    ],
+)
+def test_formats_that_are_not_read_say_how_to_save(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read_dataset(tmp_path / name)
+
+
 def test_json_records_lines_and_data_frames(tmp_path):
     records = [
         {"id": row, "state": list(map(str, state)), "label": label}
@@ -170,7 +254,7 @@ def test_a_square_array_is_settled_by_its_norms_or_by_the_user(tmp_path):
     assert_allclose(read_dataset(path).states, square)
     unitary, _ = np.linalg.qr(square)
     np.save(path, unitary)
-    with pytest.raises(InputError, match=r"rows or in columns.*--states-in"):
+    with pytest.raises(InputError, match=r"in rows, or .*in columns.*--states-in"):
         read_dataset(path)
     assert_allclose(read_dataset(path, states_in="columns").states, unitary.T)
 

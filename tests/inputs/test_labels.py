@@ -31,6 +31,10 @@ def test_classes_keep_their_type():
     assert as_class_labels([[3], [1]], 2).dtype.kind == "i"
 
 
+def test_one_hot_rows_are_numbered_classes():
+    assert as_class_labels(np.eye(3)[[2, 0, 1, 2]], 4).tolist() == [2, 0, 1, 2]
+
+
 def test_weights_sum_to_one():
     assert_allclose(as_weights([1, 3], 2), [0.25, 0.75])
     for equal in (None, 5, [1e308, 1e308]):
@@ -51,7 +55,7 @@ def test_weights_sum_to_one():
         (as_class_labels, ["a", np.nan], r"labels\[1\].*name a class"),
         (as_class_labels, pd.Series(["a", pd.NA], dtype="string"), "name a class"),
         (as_class_labels, np.array(["a", 1], object), "one sortable type"),
-        (as_class_labels, np.eye(2), "one-hot"),
+        (as_class_labels, np.ones((2, 2)), "one-hot"),
         (as_weights, [1, -1], r"sample_weight\[1\].*negative"),
         (as_weights, [0, 0], "zero"),
     ],

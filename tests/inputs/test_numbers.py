@@ -9,7 +9,7 @@ from qexpress.inputs.files.numbers import parse_block, parse_number
 seeded = settings(derandomize=True, max_examples=300, deadline=None, database=None)
 reals = st.floats(allow_nan=False, allow_infinity=False)
 fragments = st.sampled_from(
-    [*"0112357..++--  eEdijIJm*^(),`/_", "im", "*I", "*^", " + ", " - ", "0.5", "inf", "nan"]
+    [*"0112357..++--  eEdijIJm*^(),`/_%", "im", "*I", "*^", " + ", " - ", "0.5", "inf", "nan"]
 )
 
 
@@ -66,6 +66,7 @@ def test_no_text_crashes_the_parser(cell):
         ("0. + 1.*I", 1j),
         ("0.5`20.*^-1", 0.05),
         ("1.5D-01", 0.15),
+        ("-36.00 %", -0.36),
         ("(0.6,-0.8)", 0.6 - 0.8j),
         ("\N{MINUS SIGN}0.5", -0.5),
     ],
@@ -83,6 +84,7 @@ def test_rarer_spellings(cell, value):
         "10^-5",
         "1-2",
         "5m",
+        "5%3",
         "1_0",
         "1,234",
         "1/2",

@@ -1,4 +1,6 @@
+import cirq
 import numpy as np
+import pennylane as qml
 import pytest
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit, qasm2, qasm3
@@ -44,6 +46,60 @@ def test_what_qiskit_writes(tmp_path, dialect):
     assert_allclose(state[2**13 :][:2], [np.cos(0.5), np.sin(0.5)])
 
 
+HEADER_3 = 'OPENQASM 3.0;\ninclude "stdgates.inc";\n'
+OWN_RZZ = "gate rzz(t) a,b { cx a,b; rz(2*t) b; cx a,b; }"
+PROGRAMS = {
+    HEADER + OWN_RZZ + "qreg q[2]; h q[0]; rzz(pi/4) q[0],q[1];": [0.5 - 0.5j, 0, 0.5 + 0.5j, 0],
+    HEADER + "gate p(t) a { ry(t) a; } qreg q[1]; p(pi) q;": [0, 1],
+    HEADER + "gate sx a { x a; } qreg q[2]; sx q[0]; swap q[0],q[1];": [0, 1, 0, 0],
+    HEADER + "gate cu a,b { cu1(pi/2) a,b; } qreg q[2]; x q; cu q[0],q[1];": [0, 0, 0, 1j],
+    HEADER + "// gate sx a { x a; }\nqreg q[1]; sx q;": [0.5 + 0.5j, 0.5 - 0.5j],
+    HEADER + "qreg q[1]; ry(2*acos(0.6)) q;": [0.6, 0.8],
+    HEADER + "qreg qubit[2];" + "x qubit[1];" * 31: [0, 1, 0, 0],
+    HEADER + "qreg q[1]; x q; gphase(0.3);": [0, 1],
+    HEADER_3 + "gate p(t) a { ry(t) a; } qubit q; p(pi) q;": [0, 1],
+    HEADER_3 + "gate cnot a,b { cx b,a; } qubit[2] q; x q[0]; cnot q[0],q[1];": [0, 0, 1, 0],
+    HEADER_3 + "bit v; x $0; id $1; v = measure $0;": [0, 0, 1, 0],
+    "OPENQASM 3.0;\nqubit[2] q;\nx q[0];\ncnot q[0], q[1];\nsi q[1];\ni q[0];\n"
+    "#pragma braket result state_vector\n": [0, 0, 0, -1j],
+    "qubit q; v q;": [0.5 + 0.5j, 0.5 - 0.5j],
+}
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_gates_mean_what_the_file_or_its_dialect_says(tmp_path, program):
+    write(tmp_path, {"state.qasm": program})
+    assert_allclose(read_dataset(tmp_path / "state.qasm").states, [PROGRAMS[program]], atol=1e-12)
+
+
+@pytest.mark.parametrize("version", ["2.0", "3.0"])
+def test_what_cirq_writes(tmp_path, version):
+    a, b = cirq.LineQubit.range(2)
+    circuit = cirq.Circuit(cirq.ry(0.4)(a), cirq.X(b) ** -0.5, cirq.ISWAP(a, b), cirq.T(a))
+    write(tmp_path, {"state.qasm": circuit.to_qasm(version=version)})
+    (state,) = read_dataset(tmp_path / "state.qasm").states
+    assert abs(np.vdot(state, circuit.final_state_vector())) == pytest.approx(1)
+
+
+def test_what_pennylane_writes(tmp_path):
+    @qml.qnode(qml.device("default.qubit", wires=2))
+    def circuit():
+        qml.RY(0.4, 1)
+        qml.CRX(0.9, [1, 0])
+        qml.GlobalPhase(0.3)
+        return qml.state()
+
+    write(tmp_path, {"state.qasm": qml.to_openqasm(circuit, wires=[0, 1])()})
+    (state,) = read_dataset(tmp_path / "state.qasm").states
+    assert abs(np.vdot(state, circuit())) == pytest.approx(1)
+
+
+def test_a_file_that_is_not_utf8_is_named(tmp_path):
+    (tmp_path / "a.qasm").write_text(HEADER + "qreg q[1]; // été", "cp1252")
+    with pytest.raises(InputError, match=r"a\.qasm.*Save it as UTF-8"):
+        read_dataset(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("program", "message"),
     [
@@ -53,6 +109,7 @@ def test_what_qiskit_writes(tmp_path, dialect):
         ("OPENQASM 3; qubit[2**30] q;", "plain numbers"),
         (HEADER + "qreg q[1]; creg c[1]; measure q -> c; h q;", "mid-circuit"),
         (HEADER + "qreg q[1]; hadamard q;", "not valid OpenQASM.*hadamard"),
+        ("OPENQASM 3;\nqubit q;\n#pragma braket noise bit_flip(0.1) q\n", "not valid OpenQASM"),
         (HEADER, "at least one qubit"),
     ],
 )

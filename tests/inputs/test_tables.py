@@ -47,6 +47,8 @@ WITHOUT_LABELS = {
     "decimal commas and blanks": lines(str, " ").replace(".", ","),
     "numbered header": pd.DataFrame(STATES).to_csv(index=False),
     "bit strings": pd.DataFrame(STATES, columns=["00", "01", "10", "11"]).to_csv(index=False),
+    "bit strings without zeros": pd.DataFrame(STATES, columns=[0, 1, 10, 11]).to_csv(index=False),
+    "one remark a row": lines(str, ",").replace("\n", ",seen\n").replace("seen", "Remark", 1),
     "index and no header": pd.DataFrame(STATES).to_csv(header=False),
     "shuffled index": pd.DataFrame(STATES, index=[9, 4, 7, 0, 2, 5, 3]).to_csv(header=False),
     "row names": pd.DataFrame(STATES, index=list("abcdefg")).to_csv(header=False),
@@ -71,7 +73,7 @@ WITH_LABELS = {
     "quoted": FRAME.to_csv(quoting=1),
     "spare delimiters": CSV.replace("\n", ",\n,,,,,,\n \n"),
     "titles": f"Run 3\nExported,2024-05-01\nRows,7\n\n{CSV}# The end\n",
-    "legacy title": f"Mesures, été\n{CSV}".encode("cp1252"),
+    "rows commented out": CSV.replace("\n3,", "\n#9,1,0,0,0,1\n%note\n3,"),
     "spreadsheet": "\ufeffSérie 2;;;;;;;;\r\n;;;;;;;;\r\n"
     + PARTS.assign(Label=LABELS).to_csv(sep=";", decimal=",", index=False, lineterminator="\r\n"),
     "quoted decimal commas": PARTS.assign(y=LABELS).to_csv(decimal=","),
@@ -181,6 +183,29 @@ def test_labels_from_their_own_file(read, tmp_path, content, expected):
     assert labels.tolist() == list(expected)
 
 
+@pytest.mark.parametrize("delimiter", ",;\t ")
+@pytest.mark.parametrize("classes", [["#1", "A", "#1"], ["#1", "#2", "#1"], ["%a", "#b", "c"]])
+def test_a_class_may_start_like_a_comment(read, tmp_path, classes, delimiter):
+    frame = FRAME[:3].assign(label=classes)[["label", 0, 1, 2, 3]]
+    data = read("# Run 3\n" + frame.to_csv(index=False, sep=delimiter) + "# The end\n")
+    assert_allclose(data.states, STATES[:3])
+    assert data.labels.tolist() == classes
+    (tmp_path / "labels.txt").write_text("\n".join(classes))
+    assert read(FRAME[:3].to_csv(), tmp_path / "labels.txt").labels.tolist() == classes
+
+
+@pytest.mark.parametrize("cells", ["100.00%;36.00%;-4%", "100,00 %;36,00\xa0%;-4 %"])
+def test_percentages_are_numbers(read, cells):
+    rows = "".join(f"1;0;{cell}\n" for cell in cells.split(";"))
+    assert read("a0;a1;label\n" + rows).labels.tolist() == [1, 0.36, -0.04]
+
+
+def test_one_state_as_columns_of_real_and_imaginary_parts(read):
+    data = read(lines(str, " ", STATES[1].view(float).reshape(-1, 2)))
+    assert_allclose(data.states, STATES[1:2])
+    assert "Re and Im" in data.summary()
+
+
 def test_a_bad_label_matters_only_if_it_is_read(read):
     table = FRAME.assign(label=[*LABELS[:6], None]).to_csv()
     with pytest.raises(InputError, match=r"line 8, column 'label'.*missing"):
@@ -197,7 +222,7 @@ def test_a_bad_label_matters_only_if_it_is_read(read):
             "row 3.*norm 3.*--normalize",
         ),
         ('psi,y\n"[0.1+0.j 0.2+0.j ... 0.1+0.j]",1\n', "amplitudes are missing"),
-        ("0.6,0.8\n-0.8,0.6\n", "rows or in columns"),
+        ("0.6,0.8\n-0.8,0.6\n", "in rows, or .*in columns"),
         ("0,1\n0.6,0.8\n0.6,-0.8\n", "header or the state"),
         ("0,5\n1,25\n", "decimal comma"),
         ("1/2,1/2,1/2,1/2\n1.,0.,0.,0.\n0.,1.,0.,0.\n", r"line 1.*N\[states\]"),
@@ -210,6 +235,9 @@ def test_a_bad_label_matters_only_if_it_is_read(read):
         (FRAME.assign(target=1).to_csv(), "'label', 'target'.*--labels"),
         (FRAME.assign(label=[*CLASSES[:6], None]).to_csv(), r"labels\[6\].*name a class"),
         (CSV.encode("utf-16"), "UTF-8"),
+        ("a0;a1;label\n1;0;ordonné\n".encode("cp1252"), "ordonn.*Save it as UTF-8"),
+        (FRAME.assign(label=[f"{x:.3f} eV" for x in LABELS]).to_csv(), "have a unit"),
+        ("label,a0,a1\nA,1,0\n#A,0,1\nB,0,1\n", "'#A', which may be a class or start a comment"),
         ("", "is empty"),
         ("\n\n# Nothing\n", "no rows"),
         ("just,some\nwords,here\n", "columns of amplitudes"),

@@ -20,16 +20,11 @@ def is_instance(value: Any, module: str, *classes: str) -> bool:
     )
 
 
-def is_sparse(value: Any) -> bool:
-    """Whether `value` is a SciPy sparse array or matrix."""
-    return is_instance(value, "scipy.sparse", "sparray", "spmatrix")
-
-
 def to_array(value: Any, name: str) -> NDArray[Any]:
     """Return `value` as a dense array of whatever type it holds; an array is not copied."""
     if type(value) is np.ndarray:
         return value
-    if is_sparse(value):
+    if is_instance(value, "scipy.sparse", "sparray", "spmatrix"):
         require_memory(
             COMPLEX_BYTES * int(np.prod(value.shape, dtype=float)),
             f"A dense copy of {name}, of shape {value.shape},",
@@ -56,7 +51,9 @@ def to_complex(value: Any, name: str, remedy: str = "") -> Complex:
             return np.ascontiguousarray(array, complex)
     except (TypeError, ValueError, OverflowError):
         for position, item in np.ndenumerate(array.astype(object)):
-            if not _is_number(item):
+            try:
+                complex(item)
+            except (TypeError, ValueError, OverflowError):
                 where = f"{name}[{position[0]}]" if position else name
                 raise InputError(
                     f"{where} must be numeric; received {reprlib.repr(item)}. {remedy}".rstrip()
@@ -84,11 +81,3 @@ def name_row(name: str, row: int) -> str:
 def is_qubit_dimension(dimension: int) -> bool:
     """Whether `dimension` is 2**n for some n of at least 1."""
     return dimension >= 2 and dimension & (dimension - 1) == 0
-
-
-def _is_number(item: Any) -> bool:
-    try:
-        complex(item)
-    except (TypeError, ValueError, OverflowError):
-        return False
-    return True

@@ -1,6 +1,7 @@
 """Read states and labels from a file."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,19 +13,30 @@ from numpy.typing import NDArray
 from qexpress.hilbert.qubits import count_qubits, permute_qubits
 from qexpress.inputs.arrays import to_array
 from qexpress.inputs.files import names
-from qexpress.inputs.files.arrangement import PARTS_OPTION, Reading, choose_reading
+from qexpress.inputs.files.arrangement import PARTS_OPTION, choose_reading
 from qexpress.inputs.files.columns import table_contents, table_labels
 from qexpress.inputs.files.contents import Contents
 from qexpress.inputs.files.formats import is_qasm, open_file
+from qexpress.inputs.files.keys import label_rows
 from qexpress.inputs.files.numbers import is_missing
 from qexpress.inputs.files.table import Table
 from qexpress.inputs.files.variables import Variables
 from qexpress.inputs.labels import as_class_labels, as_labels
+from qexpress.inputs.readings import Reading
 from qexpress.inputs.states import as_states
 from qexpress.support.arguments import check_choice, check_integer
 from qexpress.support.arrays import Complex
 from qexpress.support.atomic import PathLike
 from qexpress.support.errors import InputError
+
+_CHOICES = {
+    "qubit_order": ("big", "little"),
+    "states_in": ("rows", "columns"),
+    "complex_parts": ("pairs", "blocks"),
+    "kind": ("vectors", "matrices"),
+    "matrix_order": ("row-major", "column-major"),
+}
+_QUANTITY = re.compile(r"\D{0,2}[\d,]*[.,]\d+ ?\D{0,8}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +59,14 @@ class Dataset:
 
     def summary(self) -> str:
         """One line that says what was read."""
-        purity = "pure" if self.states.ndim == 2 else "mixed"
+        is_pure = np.vdot(self.states, self.states).real > len(self.states) * (1 - 1e-10)
+        purity = "pure" if self.states.ndim == 2 or is_pure else "mixed"
         field = "complex" if self.states.imag.any() else "real"
         states = _count(len(self.states), f"{purity} {field} state")
-        order = f"qubit order {self.qubit_order}"
         significance = "most" if self.qubit_order == "big" else "least"
-        parts = [
-            f"{states} of {_count(self.n_qubits, 'qubit')}",
-            f"{order} (qubit 0 is the {significance} significant bit)",
-            _describe_labels(self.labels),
-        ]
-        return "; ".join([*parts, *self.notes]) + "."
+        order = f"qubit order {self.qubit_order} (qubit 0 is the {significance} significant bit)"
+        parts = [f"{states} of {_count(self.n_qubits, 'qubit')}", order]
+        return "; ".join([*parts, _describe_labels(self.labels), *self.notes]) + "."
 
 
 def read_dataset(
@@ -70,6 +79,9 @@ def read_dataset(
     complex_parts: str | None = None,
     n_qubits: int | None = None,
     normalize: bool = False,
+    kind: str | None = None,
+    matrix_order: str | None = None,
+    project: bool = False,
 ) -> Dataset:
     """Read a text table, .npy, .npz, .mat, HDF5 or JSON file, or a folder of OpenQASM files.
 
@@ -84,50 +96,50 @@ def read_dataset(
         complex_parts: Read plain numbers as "pairs" (Re, Im, Re, Im) or "blocks" (Re, Re, Im, Im).
         n_qubits: The number of qubits expected; any other is an error.
         normalize: Rescale each state, however far its norm is from 1.
+        kind: "vectors" or "matrices", for rows that could also be flattened density matrices.
+        matrix_order: "column-major" for density matrices that were saved column by column.
+        project: Replace each density matrix by the nearest state, however negative it is.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"path must name a file or a folder; received {type(path).__name__}.")
     path = Path(path).expanduser()
-    _check_options(path, qubit_order, states_in, complex_parts, n_qubits)
+    _check_options(locals())
     wanted = [] if states is None else [str(name) for name in np.atleast_1d(np.array(states))]
-    contents, found = _read_contents(path, wanted, labels, complex_parts is not None)
-    are_guessed = labels is None and contents.labels_are_guessed
+    contents, found, notes = _read_contents(path, wanted, labels, complex_parts is not None)
+    are_guessed = labels is None and contents.guessed_labels
     reading = choose_reading(
         contents.states,
         str(path),
+        kind="matrices" if matrix_order else kind or contents.kind,
         states_in=states_in or contents.states_in or ("rows" if is_qasm(path) else None),
         complex_parts=complex_parts,
         n_qubits=n_qubits,
-        label_counts=() if found is None or are_guessed else _label_counts(found),
+        label_counts=() if found is None or are_guessed else np.squeeze(found).shape or [1],
         normalize=normalize,
     )
-    batch = as_states(reading.states, name=f"{path}: states", normalize=normalize)
+    saved = reading.states().mT if matrix_order == "column-major" else reading.states()
+    batch = as_states(saved, name=f"{path}: states", normalize=normalize, project=project)
     if qubit_order == "little":
         for axis in range(1, batch.ndim):
             batch = permute_qubits(batch, range(reading.n_qubits)[::-1], axis)
 
-    notes = _reading_notes(contents, reading)
-    if are_guessed and found is not None:
-        if found.size == len(batch):
-            notes.append(f"labels taken from {contents.labels_name}")
-        else:
-            found = None
+    notes += _reading_notes(contents, reading, matrix_order)
+    if are_guessed and found is not None and found.size == len(batch):
+        notes.append(f"labels taken from {contents.guessed_labels}")
+    elif are_guessed:
+        found = None
     name = f"{labels if isinstance(labels, str | os.PathLike) else path}: labels"
     checked = None if found is None else _checked_labels(found, len(batch), name)
     return Dataset(np.ascontiguousarray(batch), checked, qubit_order, tuple(notes))
 
 
-def _check_options(
-    path: Path, qubit_order: str, states_in: str | None, parts: str | None, n_qubits: int | None
-) -> None:
-    check_choice("qubit_order (--qubit-order)", qubit_order, ("big", "little"))
-    if states_in is not None:
-        check_choice("states_in (--states-in)", states_in, ("rows", "columns"))
-    if parts is not None:
-        check_choice("complex_parts (--complex-parts)", parts, ("pairs", "blocks"))
-    if n_qubits is not None:
-        check_integer("n_qubits (--qubits)", n_qubits)
-    if qubit_order == "little" and is_qasm(path):
+def _check_options(options: dict[str, Any]) -> None:
+    for name, choices in _CHOICES.items():
+        if options[name] is not None or name == "qubit_order":
+            check_choice(f"{name} (--{name.replace('_', '-')})", options[name], choices)
+    if options["n_qubits"] is not None:
+        check_integer("n_qubits (--qubits)", options["n_qubits"])
+    if options["qubit_order"] == "little" and is_qasm(path := options["path"]):
         raise InputError(
             f"{path} holds circuits, in which qubit i is q[i] whichever program wrote them. "
             "Leave out qubit_order (--qubit-order)."
@@ -136,22 +148,25 @@ def _check_options(
 
 def _read_contents(
     path: Path, states: list[str], labels: Any, has_parts: bool
-) -> tuple[Contents, NDArray[Any] | None]:
-    """The contents of the file, and the unchecked labels from wherever they are."""
-    if isinstance(labels, list | tuple) and len(labels) == 1 and _is_file(labels[0]):
-        labels = labels[0]
-    with open_file(path) as opened:
+) -> tuple[Contents, NDArray[Any] | None, list[str]]:
+    """The contents of the file, the unchecked labels from wherever they are, and notes on them."""
+    with open_file(path, states) as opened:
         label_names = [] if _is_file(labels) else _label_names(labels, opened)
         if isinstance(opened, Table):
             contents = table_contents(opened, states, label_names, has_parts)
         else:
             contents = opened.contents(states, label_names)
         if labels is None or label_names:
-            return contents, contents.read_labels() if contents.read_labels else None
-    if not _is_file(labels):
-        return contents, None if labels is False else to_array(labels, "labels")
+            return contents, contents.read_labels() if contents.read_labels else None, []
+        if not _is_file(labels):
+            return contents, None if labels is False else to_array(labels, "labels"), []
+        ours = contents.read_keys()
     with open_file(Path(labels).expanduser()) as opened:
-        return contents, table_labels(opened) if isinstance(opened, Table) else opened.labels()
+        found, theirs = table_labels(opened, ours) if isinstance(opened, Table) else opened.labels()
+    key, rows = label_rows(ours, theirs, str(labels))
+    if key and len(_by_row(found, len(rows))) == len(rows):
+        return contents, _by_row(found, len(rows))[rows], [f"labels joined by {key!r}"]
+    return contents, found, []
 
 
 def _is_file(labels: Any) -> bool:
@@ -171,15 +186,13 @@ def _label_names(labels: Any, opened: Table | Variables) -> list[str]:
     return list(labels) if are_names else []
 
 
-def _label_counts(labels: NDArray[Any]) -> set[int]:
-    """How many states these labels could be for."""
-    return set(np.squeeze(labels).shape or [1])
+def _by_row(labels: NDArray[Any], count: int) -> NDArray[Any]:
+    is_across = labels.ndim == 2 and len(labels) != count and labels.shape[1] == count
+    return labels.T if is_across else np.atleast_1d(labels)
 
 
 def _checked_labels(labels: NDArray[Any], n_states: int, name: str) -> NDArray[Any]:
-    labels = np.atleast_1d(labels)
-    if labels.ndim == 2 and len(labels) != n_states and labels.shape[1] == n_states:
-        labels = labels.T
+    labels = _by_row(labels, n_states)
     if labels.dtype.kind == "O" and any(isinstance(label, str) for label in labels.flat):
         labels = as_class_labels(labels, n_states, name=name).astype(str)
     if labels.dtype.kind != "U":
@@ -187,20 +200,31 @@ def _checked_labels(labels: NDArray[Any], n_states: int, name: str) -> NDArray[A
     # Only the count shows that a list of class names has a header.
     if len(labels) == n_states + 1 and labels[0] not in labels[1:]:
         labels = labels[1:]
-    missing = [label for label in np.unique(labels) if is_missing(label)]
+    classes = np.unique(labels).tolist()
+    if len(classes) == len(labels) > 2 and all(map(_QUANTITY.fullmatch, classes)):
+        raise InputError(f"{name} have a unit, as in {classes[0]!r}. Write plain numbers.")
+    if marked := {f"{mark}{label}" for mark in "#%" for label in classes}.intersection(classes):
+        raise InputError(
+            f"{name} include {min(marked)!r}, which may be a class or start a comment. "
+            "Rename the class, or put a space after the comment's mark."
+        )
+    missing = list(filter(is_missing, classes))
     return as_class_labels(np.where(np.isin(labels, missing), "", labels), n_states, name=name)
 
 
-def _reading_notes(contents: Contents, reading: Reading) -> list[str]:
+def _reading_notes(contents: Contents, reading: Reading, matrix_order: str | None) -> list[str]:
     notes = []
-    if reading.states_in == "columns":
-        notes.append(
-            "one state a column" if reading.states.ndim == 2 else "states on the last axis"
-        )
-    if reading.complex_parts:
-        notes.append(f"real and imaginary parts in {reading.complex_parts}")
+    if reading.states_in == "columns" or reading.complex_parts or reading.packing:
+        notes.append(f"read as {reading}")
     elif contents.may_be_parts:
         notes.append(f"plain numbers read as real amplitudes (for Re and Im, pass {PARTS_OPTION})")
+    if matrix_order:
+        notes.append(f"entries in {matrix_order} order")
+    elif reading.packing == "flattened":
+        notes.append(
+            "entries assumed in row-major order (from MATLAB, Julia or Fortran, pass "
+            "matrix_order='column-major', --matrix-order column-major)"
+        )
     if contents.unused:
         notes.append(f"not used: {names.listed(contents.unused)}")
     return notes

@@ -19,12 +19,14 @@ def as_labels(labels: Any, n_states: int, *, name: str = "labels") -> Real:
 
 
 def as_class_labels(labels: Any, n_states: int, *, name: str = "labels") -> NDArray[Any]:
-    """Return (N,) labels of any one sortable type, none of them missing."""
+    """Return (N,) labels of any one sortable type, none missing. One-hot rows give 0, 1, ..."""
     classes = _per_state(labels, n_states, name)
+    if classes.ndim == 2 and np.isin(classes, (0, 1)).all() and (classes.sum(axis=1) == 1).all():
+        return np.asarray(classes.argmax(axis=1))
     if classes.ndim != 1:
         raise InputError(
             f"{name} must hold one class for each state; received shape {classes.shape}. "
-            "For one-hot rows, pass their argmax(axis=1)."
+            "Several columns must be one-hot: in each row, a single 1 among zeros."
         )
     if classes.dtype.kind in "fc":
         check_finite(classes, name)

@@ -12,8 +12,6 @@ EXACT = 1e-14
 PRINTED_ERROR = 5e-5
 """The largest error in a number printed with four decimals."""
 
-NORMALIZE = "normalize=True (--normalize)"
-
 
 def rounding_tolerance(dimension: int) -> float:
     """The most that printing four digits can change the norm of a state of this dimension.
@@ -28,8 +26,3 @@ def row_norms(vectors: Complex) -> Real:
     """The (N,) norms of (N, d) vectors, in one pass over a C-contiguous complex128 array."""
     parts = np.ascontiguousarray(vectors, complex).view(float)
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", parts, parts)))
-
-
-def unit_fraction(vectors: Complex) -> float:
-    """The fraction of the rows of an (N, d) array that are unit vectors, up to rounding."""
-    return float(np.mean(np.abs(row_norms(vectors) - 1) <= rounding_tolerance(vectors.shape[1])))

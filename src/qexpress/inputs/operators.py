@@ -49,11 +49,8 @@ def as_operator(
 
 def as_hermitian(operator: Any, *, name: str = "operator") -> Complex:
     """As `as_operator`, but dense. An array may have any size, as one on a subspace does."""
-    if (
-        isinstance(operator, np.ndarray)
-        and operator.ndim == 2
-        and 0 < len(operator) == len(operator.T)
-    ):
+    is_matrix = isinstance(operator, np.ndarray) and operator.ndim == 2
+    if is_matrix and 0 < len(operator) == len(operator.T):
         matrix = to_complex(operator, name, _ACCEPTED)
         check_finite(matrix, name)
         return np.asarray(_hermitian(matrix, name))

@@ -6,7 +6,8 @@ import numpy as np
 
 from qexpress.inputs.arrays import check_finite, is_qubit_dimension, name_row, to_complex
 from qexpress.inputs.density import checked_density_matrices
-from qexpress.inputs.norms import EXACT, NORMALIZE, rounding_tolerance, row_norms, unit_fraction
+from qexpress.inputs.norms import EXACT, rounding_tolerance, row_norms
+from qexpress.inputs.readings import other_layout, rescaling_advice
 from qexpress.inputs.state_objects import batch_array
 from qexpress.support.arrays import Complex
 from qexpress.support.errors import InputError
@@ -14,7 +15,9 @@ from qexpress.support.errors import InputError
 _ACCEPTED = "Pass an array of amplitudes, or Qiskit, QuTiP or Cirq states."
 
 
-def as_states(states: Any, *, name: str = "states", normalize: bool = False) -> Complex:
+def as_states(
+    states: Any, *, name: str = "states", normalize: bool = False, project: bool = False
+) -> Complex:
     """Return (N, d) unit vectors or (N, d, d) density matrices, as C-contiguous complex128.
 
     A 2-D array is always a batch of vectors; a 1-D array or one state object is a batch of one.
@@ -25,8 +28,13 @@ def as_states(states: Any, *, name: str = "states", normalize: bool = False) -> 
         states = batch_array(states, name)
     batch = _as_batch(to_complex(states, name, _ACCEPTED), name)
     if batch.ndim == 3:
-        return checked_density_matrices(batch, name, normalize)
+        return checked_density_matrices(batch, name, normalize, project)
     return _unit_vectors(batch, name, normalize)
+
+
+def nearest_states(estimates: Any) -> Complex:
+    """The density matrices nearest to (N, d, d) estimates whose eigenvalues may be negative."""
+    return as_states(estimates, name="estimates", project=True)
 
 
 def _as_batch(array: Complex, name: str) -> Complex:
@@ -34,17 +42,15 @@ def _as_batch(array: Complex, name: str) -> Complex:
     shape = array.shape
     if array.size == 0:
         raise InputError(f"{name} must hold at least one state; received shape {shape}.")
-    if array.ndim == 1 or (array.ndim == 3 and shape[2] == 1):  # One vector, or a stack of kets.
+    if array.ndim == 1 or (array.ndim == 3 and 1 in shape[1:]):  # One vector, or d-by-1 or 1-by-d.
         array = array.reshape(1 if array.ndim == 1 else len(array), -1)
-    elif array.ndim == 3 and shape[1] == 1:  # A stack of one-row matrices.
-        array = array[:, 0]
     if array.ndim > 3 or array.shape[1] != array.shape[-1]:
         raise InputError(
             f"{name} must have shape (N, d) for vectors or (N, d, d) for density matrices; "
             f"received shape {shape}."
         )
     if not is_qubit_dimension(array.shape[1]):
-        remedy = _layout_hint(array) or "Remove any label or index column, or pad with zeros."
+        remedy = other_layout(array) or "Remove any label or index column, or pad with zeros."
         raise InputError(
             f"{name} must have a dimension that is a power of two (2, 4, 8, ...); "
             f"received {array.shape[1]}, in shape {shape}. {remedy}"
@@ -67,26 +73,14 @@ def _unit_vectors(vectors: Complex, name: str, normalize: bool) -> Complex:
     if not largest.all():
         raise InputError(
             f"{name_row(name, int(largest.argmin()))} must have norm 1; it is all zeros, which no "
-            f"scaling makes a state. {_layout_hint(vectors) or 'Correct or remove that row.'}"
+            f"scaling makes a state. {other_layout(vectors) or 'Correct or remove that row.'}"
         )
     if not normalize:
         refused = np.flatnonzero(errors > tolerance)
         others = f", and {len(refused) - 1:,} more are off too" if len(refused) > 1 else ""
         raise InputError(
             f"{name_row(name, refused[0])} must have norm 1; it has norm {norms[refused[0]]:.6g}"
-            f"{others}. To rescale every state, pass {NORMALIZE}. {_layout_hint(vectors)}".rstrip()
+            f"{others}. {rescaling_advice(vectors)}"
         )
     scaled = vectors / largest[:, None]  # So that no square overflows or underflows.
     return np.asarray(scaled / row_norms(scaled)[:, None])
-
-
-def _layout_hint(array: Complex) -> str:
-    """Advice for a 2-D array that would be valid if it were read another way, or nothing."""
-    if array.ndim != 2 or not is_qubit_dimension(len(array)):
-        return ""
-    square = array.shape[0] == array.shape[1]
-    if square and abs(np.trace(array) - 1) < 1e-3 and np.allclose(array, array.conj().T):
-        return "A 2-D array is a batch of vectors: pass one density matrix as rho[None]."
-    if unit_fraction(array.T) == 1:
-        return "Its columns are unit vectors: transpose it, so that each row is a state."
-    return ""

@@ -1,9 +1,8 @@
 """Decide which columns of a table are amplitudes, labels and an index."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
-from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,10 @@ from numpy.typing import NDArray
 
 from qexpress.inputs.arrays import is_qubit_dimension, name_row
 from qexpress.inputs.files import names
-from qexpress.inputs.files.contents import Contents, could_be_labels
+from qexpress.inputs.files.contents import Contents, Keys, could_be_labels, counts_rows
 from qexpress.inputs.files.numbers import parse_cells, split_printed_array, why_not_a_number
 from qexpress.inputs.files.table import Table
-from qexpress.inputs.norms import unit_fraction
+from qexpress.inputs.readings import all_readings
 from qexpress.support.arrays import Complex
 from qexpress.support.errors import InputError
 
@@ -33,7 +32,8 @@ def table_contents(
     free = _without(table.filled_columns(), chosen, label_columns)
     named_labels = [c for c in free if names.is_labels_name(table.names[c])]
     free = _without(free, named_labels)
-    free = _without(free, _index_columns(table, free))
+    free = _without(free, _named_index(table, free))
+    free = _without(free, _row_numbers(table, [c for c in free if c not in table.text]))
     amplitudes = chosen or _amplitude_columns(table, free, has_parts)
     spare = _without(free, amplitudes)
 
@@ -41,30 +41,45 @@ def table_contents(
     guessed = one_left and could_be_labels(table.labels(spare))
     label_columns = label_columns or named_labels or (spare if guessed else [])
     array, is_plain = _amplitudes(table, amplitudes, keep_order=bool(chosen))
-    has_row_names = table.has_header and not table.names[amplitudes[0]].isdecimal()
+    first_name = table.names[amplitudes[0]]
+    title = _stem(first_name) if len(amplitudes) > 1 else first_name
+    has_row_names = table.has_header and not first_name.isdecimal()
     read_labels = partial(table.labels if labels else partial(_one_kind, table), label_columns)
     return Contents(
         array,
         read_labels if label_columns else None,
-        labels_name=f"column {names.listed(table.names[c] for c in label_columns)}",
-        labels_are_guessed=guessed,
+        partial(_keys, table, _without(table.filled_columns(), amplitudes, named_labels)),
+        names.kind_of_states(title or "") if array.ndim == 2 else None,
+        guessed_labels=f"column {table.names[spare[0]]!r}" if guessed else "",
         states_in="rows" if label_columns or (has_row_names and array.shape[1] > 1) else None,
         may_be_parts=is_plain and not has_row_names,
         unused=tuple(table.names[c] for c in _without(spare, label_columns)),
     )
 
 
-def table_labels(table: Table) -> NDArray[Any]:
-    """The labels in a table that holds no states."""
+def table_labels(table: Table, key_names: Collection[str]) -> tuple[NDArray[Any], Keys]:
+    """The labels and the keys in a table that holds no states. `key_names` are the states' keys."""
     columns = table.filled_columns()
     if named := [c for c in columns if names.is_labels_name(table.names[c])]:
-        return _one_kind(table, named)
+        return _one_kind(table, named), _keys(table, _without(columns, named))
     if len(table.numbers) == 1 and not table.has_header:  # All labels on one line.
-        return np.concatenate([table.labels([c]) for c in columns], axis=None)
-    index = _named_index(table, columns)
-    if not index and _is_consecutive(table.numbers[:, columns[0]]):
-        index = columns[:1]
-    return table.labels(_without(columns, index) or columns)
+        return np.concatenate([table.labels([c]) for c in columns], axis=None), {}
+    free = _without(columns, _named_index(table, columns))
+    if not free:
+        raise InputError(f"{table.source} has only {names.listed(table.names)}, and no labels.")
+    if free == columns and (free[0] in table.text or counts_rows(table.numbers[:, free[0]])):
+        free = free[1:] or free
+    free = [c for c in free if table.names[c].casefold() not in key_names] or free
+    return table.labels(free), _keys(table, _without(columns, free))
+
+
+def _keys(table: Table, columns: list[int]) -> Keys:
+    titles = [name.casefold() if table.has_header else "" for name in table.names]
+    return {
+        titles[c].replace("unnamed: 0", ""): table.labels([c]).ravel()
+        for c in columns
+        if (titles[c] or not c) and (c not in table.problems or names.is_index_name(titles[c]))
+    }
 
 
 def _without(columns: Sequence[int], *others: Sequence[int]) -> list[int]:
@@ -72,34 +87,22 @@ def _without(columns: Sequence[int], *others: Sequence[int]) -> list[int]:
     return [column for column in columns if column not in excluded]
 
 
-def _index_columns(table: Table, columns: list[int]) -> list[int]:
-    """The columns that number the rows, by their names or by their values."""
-    named = _named_index(table, columns)
-    numeric = [c for c in _without(columns, named) if c not in table.text]
-    return named + numeric[:1] if len(numeric) > 1 and _counts_rows(table, numeric) else named
-
-
 def _named_index(table: Table, columns: list[int]) -> list[int]:
     """The columns with a name such as "id", and a first one that pandas left unnamed."""
     return [c for c in columns if names.is_index_name(table.names[c]) or not (c or table.names[c])]
 
 
-def _is_consecutive(values: Complex) -> bool:
-    return bool(values[0] in (0, 1) and (np.diff(values) == 1).all())
-
-
-def _counts_rows(table: Table, numeric: list[int]) -> bool:
-    """Whether the first of these columns holds row numbers."""
-    first = table.numbers[:, numeric[0]]
-    stems = [_stem(table.names[c]) for c in numeric[:2]]
-    if (table.has_header and stems[0] == stems[1]) or (first != np.abs(first).round()).any():
-        return False
-    consecutive = _is_consecutive(first)
+def _row_numbers(table: Table, numeric: list[int]) -> list[int]:
+    """The first of these columns, if it numbers the rows; or none."""
+    stems = {_stem(table.names[c]) for c in numeric[:2]}
+    if len(numeric) < 2 or (table.has_header and len(stems) == 1):
+        return []
+    first, others = table.numbers[:, numeric[0]], table.numbers[:100, numeric[1:]]
     if len(first) < 3:  # So few amplitudes can be 0, 1 by chance; the width must agree.
-        return consecutive and len(numeric) > 2 and not is_qubit_dimension(len(numeric))
-    others = table.numbers[:100, numeric[1:]]
-    shuffled = len(np.unique(first)) == len(first) and (others != others.round()).any()
-    return bool(consecutive or (shuffled and len(numeric) > 2))
+        return numeric[:1] if counts_rows(first) and not is_qubit_dimension(len(numeric)) else []
+    shuffled = (first == np.abs(first).round()).all() and len(np.unique(first)) == len(first)
+    are_amplitudes = len(numeric) > 2 and (others != others.round()).any()
+    return numeric[:1] if counts_rows(first) or (shuffled and are_amplitudes) else []
 
 
 def _stem(name: str) -> str | None:
@@ -121,20 +124,21 @@ def _amplitude_columns(table: Table, free: list[int], has_parts: bool) -> list[i
         raise InputError(
             f"{table.source} must have columns of amplitudes, or one column of arrays. Its "
             f"columns are {names.listed(table.names)}, and the text in its first row is "
-            f"{names.listed(cell[:40] for cell in first_row) or 'none'}. {_CHOOSE}"
+            f"{names.listed(cell[:40] for cell in first_row) or 'none'}. {_CHOOSE} For "
+            "matrices from Mathematica, export Flatten /@ N[matrices]."
         )
     if table.has_header and (family := _numbered_family(table, numeric, has_parts)):
         return family
     if is_qubit_dimension(len(numeric) - 1):
-        # One column too many. The norms show whether it is the last or the first.
-        fits = [
-            candidate
-            for candidate in (numeric[:-1], numeric[1:])
-            if unit_fraction(table.numbers[:1000, candidate]) > 0.5
-        ]
+        # One column too many. The values show whether it is the last or the first.
+        fits = [c for c in (numeric[:-1], numeric[1:]) if _holds_states(table.numbers[:1000, c])]
         if len(fits) == 1:
             return fits[0]
     return numeric
+
+
+def _holds_states(rows: Complex) -> bool:
+    return any(reading.fit for reading in all_readings(rows) if reading.states_in == "rows")
 
 
 def _numbered_family(table: Table, numeric: list[int], has_parts: bool) -> list[int]:
@@ -182,9 +186,6 @@ def _amplitudes(table: Table, columns: list[int], keep_order: bool) -> tuple[Com
         columns = sorted(columns, key=lambda c: names.natural_order(table.names[c]))
     has_parts = any(names.complex_part(table.names[c]) for c in columns)
     values = _join_parts(table, columns) if has_parts else table.values(columns)
-    side = isqrt(values.shape[1])
-    if stems == {"rho"} and side**2 == values.shape[1]:
-        return values.reshape(-1, side, side), False
     return values, not (has_parts or values.imag.any())
 
 

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+Keys = dict[str, NDArray[Any]]
+"""The columns that could identify rows, by name in lower case. An unnamed first one is ""."""
+
 
 @dataclass(frozen=True)
 class Contents:
@@ -15,15 +18,21 @@ class Contents:
     states: NDArray[Any]
     # Called only if the user brings no other labels, so that a bad label column does no harm.
     read_labels: Callable[[], NDArray[Any]] | None = None
-    labels_name: str = ""
-    labels_are_guessed: bool = False  # Nothing but their length suggests that they are labels.
+    read_keys: Callable[[], Keys] = dict
+    kind: str | None = None  # "vectors" or "matrices", where a name says so.
+    guessed_labels: str = ""  # Their name, if nothing but their length suggests they are labels.
     states_in: str | None = None  # "rows", where the file leaves no doubt.
     may_be_parts: bool = False  # Plain numbers that could also be real and imaginary parts.
     unused: tuple[str, ...] = ()
 
 
+def counts_rows(values: Any) -> bool:
+    """Whether values run 0, 1, 2, ... or 1, 2, 3, ..."""
+    return any(np.array_equal(values, np.arange(len(values)) + start) for start in (0, 1))
+
+
 def could_be_labels(values: NDArray[Any]) -> bool:
     """Whether a vector holds real numbers or classes, rather than a name for each row."""
     if values.dtype.kind == "U":
-        return "" not in values and 1 < len(np.unique(values)) < len(values)
+        return "" not in values and 1 < len(set(values[1:])) <= len(set(values)) < len(values)
     return bool(np.isfinite(values).all() and not values.imag.any())

@@ -13,6 +13,7 @@ _Row = TypeVar("_Row")
 _SAMPLE_ROWS = 40
 _SAMPLE_COLUMNS = 40
 _COMMENT = re.compile(r"^ *(?:#(?!N/A|[A-Z/0]+[!?])|%|```).*", re.MULTILINE)  # Not #DIV/0!
+_SPACED_COMMENT = re.compile(r"^ *(?:[#%]+(?:[ \t]|$)|```).*", re.MULTILINE)
 _DIGITS_COMMA_DIGITS = re.compile(r"-?\d+(,\d+([eE][+-]?\d+)?)?")
 
 
@@ -22,11 +23,12 @@ class Dialect:
 
     delimiter: str
     decimal: str = "."
+    comment: re.Pattern[str] = _COMMENT
 
     def prepare(self, text: str) -> str:
         """Blank the comments, and close up any number whose spaces would split it."""
         if any(mark in text for mark in "#%`"):
-            text = _COMMENT.sub("", text)
+            text = self.comment.sub("", text)
         if self.delimiter == " ":
             closed = text.replace("\t", " ").replace(" + ", "+").replace(" - ", "-")
             return closed.replace(" I", "I") if len(closed) < len(text) else closed
@@ -49,19 +51,22 @@ class Dialect:
     def comments(self, text: str) -> Iterator[tuple[int, list[str]]]:
         """The comment lines of unprepared text, as `rows` would give them without their marks."""
         for offset, line in enumerate(text.split("\n")):
-            if _COMMENT.match(line):
+            if self.comment.match(line):
                 yield from ((offset, cells) for _, cells in self.rows(line.lstrip("#% ")))
 
 
-def find_dialect(text: str, source: str) -> Dialect:
+def find_dialect(text: str, source: str, comment: re.Pattern[str] = _COMMENT) -> Dialect:
     """The dialect in which most of the first lines' digits are part of numbers."""
-    samples = {delimiter: _sample(text, Dialect(delimiter)) for delimiter in "\t;|, "}
+    samples = {delimiter: _sample(text, Dialect(delimiter, ".", comment)) for delimiter in "\t;|, "}
     delimiter = max(samples, key=lambda delimiter: _score(samples[delimiter], delimiter))
-    if delimiter == "," and _is_one_column(samples[","], source):
-        return Dialect(";", ",")
-    cells = [cell for row in samples[delimiter] for cell in row]
+    rows = samples[delimiter]
+    if comment is _COMMENT and not (rows and _holds_numbers(rows[-1][0])) and comment.search(text):
+        return find_dialect(text, source, _SPACED_COMMENT)  # Rows start with text, such as #1.
+    if delimiter == "," and _is_one_column(rows, source):
+        return Dialect(";", ",", comment)
+    cells = [cell for row in rows for cell in row]
     by_point, by_comma = (sum(parse_number(c, mark) is not None for c in cells) for mark in ".,")
-    return Dialect(delimiter, "," if by_comma > by_point else ".")
+    return Dialect(delimiter, "," if by_comma > by_point else ".", comment)
 
 
 def spread(rows: Sequence[_Row], count: int) -> Sequence[_Row]:
@@ -91,7 +96,7 @@ def _score(rows: list[list[str]], delimiter: str) -> tuple[float, float]:
 
 def _holds_numbers(cell: str) -> bool:
     is_number = any(parse_number(cell, mark) is not None for mark in ".,")
-    return is_number or bool(split_printed_array(cell))
+    return (is_number and not cell.endswith(",")) or bool(split_printed_array(cell))
 
 
 def _is_one_column(rows: list[list[str]], source: str) -> bool:

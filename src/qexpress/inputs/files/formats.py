@@ -2,8 +2,8 @@
 
 import csv
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tokenize import TokenError
 from zipfile import BadZipFile
@@ -24,8 +24,12 @@ from qexpress.support.errors import InputError, QexpressError, TooLargeError
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _HDF5 = (".h5", ".hdf5", ".hdf", ".he5")
-_PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".qu", ".joblib")
-_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+_NOT_READ = {
+    (".pkl", ".pickle", ".pt", ".pth", ".qu", ".joblib"): "a pickle, which can run code and is "
+    "never loaded. Save arrays instead: np.savez(path, states=states, labels=labels).",
+    (".xlsx", ".xls", ".ods", ".numbers"): "a workbook. Save its sheet as CSV.",
+    (".qpy",): "in Qiskit's QPY format. Pass the circuits from qiskit.qpy.load, or save OpenQASM.",
+}
 
 # What the libraries behind the readers raise on a damaged file.
 _DAMAGE = (
@@ -40,44 +44,40 @@ def is_qasm(path: Path) -> bool:
 
 
 @contextmanager
-def open_file(path: Path) -> Iterator[Table | Variables]:
+def open_file(path: Path, wanted: Sequence[str] = ()) -> Iterator[Table | Variables]:
     """What a file holds. Variables are read on use, so only inside this context."""
     try:
-        with _open(path) as opened:
-            yield (isinstance(opened, Variables) and opened.as_table()) or opened
+        with ExitStack() as files:
+            opened = _open(path, files)
+            by_group = "/" in "".join(wanted)  # A table's columns have no groups.
+            yield (isinstance(opened, Variables) and not by_group and opened.as_table()) or opened
     except QexpressError:
         raise
+    except UnicodeDecodeError as error:
+        raise limits.not_utf8(path, error) from error
     except MemoryError as error:
         raise TooLargeError(f"{path} is damaged, or too large for memory: {error}") from error
     except _DAMAGE as error:
         if isinstance(error, PermissionError):
             raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        how = "; in Octave, with save -v7, not as text" * (path.suffix.lower() == ".mat")
         raise InputError(
             f"{path} is damaged, or is not the format that its extension says ({error}). "
-            "Save it again."
+            f"Save it again{how}."
         ) from error
 
 
-@contextmanager
-def _open(path: Path) -> Iterator[Table | Variables]:
+def _open(path: Path, files: ExitStack) -> Table | Variables:
     suffix = path.suffix.lower()
     if is_qasm(path):
-        yield read_qasm(path)
-        return
+        return read_qasm(path)
     limits.check_file(path, limits.MAX_JSON_BYTES if suffix in _JSON else limits.MAX_FILE_BYTES)
-    if suffix in _PICKLES:
-        raise InputError(
-            f"{path} is a pickle, which can run code and is never loaded. "
-            "Save arrays instead: np.savez(path, states=states, labels=labels)."
-        )
-    if suffix in _WORKBOOKS:
-        raise InputError(f"{path} is a workbook. Save its sheet as CSV.")
+    for suffixes, description in _NOT_READ.items():
+        if suffix in suffixes:
+            raise InputError(f"{path} is {description}")
     if suffix in _HDF5 or (suffix == ".mat" and h5py.is_hdf5(path)):
-        with open_hdf5(path) as variables:
-            yield variables
-    elif suffix == ".npz":
-        with open_npz(path) as variables:
-            yield variables
-    else:
-        readers = {".npy": read_npy, ".mat": read_mat} | dict.fromkeys(_JSON, read_json)
-        yield readers[suffix](path) if suffix in readers else read_table(path)
+        return files.enter_context(open_hdf5(path))
+    if suffix == ".npz":
+        return files.enter_context(open_npz(path))
+    readers = {".npy": read_npy, ".mat": read_mat} | dict.fromkeys(_JSON, read_json)
+    return readers[suffix](path) if suffix in readers else read_table(path)

@@ -11,8 +11,8 @@ import h5py
 import numpy as np
 
 from qexpress.inputs.files.limits import Budget
-from qexpress.inputs.files.names import complex_part
-from qexpress.inputs.files.variables import Loader, Variables
+from qexpress.inputs.files.names import part_fields
+from qexpress.inputs.files.variables import Loader, MatlabObjectError, Variables
 from qexpress.support.errors import InputError
 
 
@@ -30,8 +30,8 @@ def open_hdf5(path: Path) -> Iterator[Variables]:
             # A name that starts with # is MATLAB's own store for the contents of cells.
             is_data = isinstance(link, h5py.HardLink) and not name.startswith("#")
             if is_data and isinstance(dataset := file[name], h5py.Dataset):
-                fields = None if _part_fields(dataset) else dataset.dtype.names
-                for field in fields or [None]:
+                fields = dataset.dtype.names or ()
+                for field in [None] if not fields or part_fields(*fields) else fields:
                     key = name if field is None else f"{name}/{field}"
                     loaders[key] = partial(_read, dataset, field, path, budget)
         yield Variables(str(path), loaders)
@@ -43,26 +43,23 @@ def _read(dataset: Any, field: str | None, path: Path, budget: Budget) -> Any:
     # Unwritten chunks take no room on disk, so the shape is the only guide to the size.
     budget.spend(prod(dataset.shape or ()) * dataset.dtype.itemsize)
     if h5py.check_string_dtype(dataset.dtype):
-        return dataset.asstr("utf-8", "backslashreplace")[()]
+        return dataset.asstr("utf-8")[()]
     array = np.asarray(dataset[()] if field is None else dataset[field])
-    if parts := _part_fields(dataset):
+    if parts := part_fields(*dataset.dtype.names or ()):
         array = array[parts[0]] + 1j * array[parts[1]]
     matlab_class = dataset.attrs.get("MATLAB_class")
+    if "MATLAB_object_decode" in dataset.attrs or matlab_class in (b"string", "string"):
+        raise MatlabObjectError(f"{path}: {dataset.name[1:]}")
+    if h5py.check_ref_dtype(dataset.dtype):  # A cell array, or one field of a struct array.
+        return [np.squeeze(_read(dataset.file[cell], None, path, budget)) for cell in array.T.flat]
     if matlab_class is None:
         return array
+    if dataset.attrs.get("MATLAB_empty"):  # What is stored is then its shape.
+        return ""
     array = array.T  # MATLAB stores the axes in reverse order.
-    if matlab_class in (b"cell", "cell"):
-        return [np.squeeze(_read(dataset.file[cell], None, path, budget)) for cell in array.flat]
     if matlab_class in (b"char", "char"):
         return ["".join(map(chr, row)) for row in np.atleast_2d(array)]
     return array
-
-
-def _part_fields(dataset: Any) -> list[str]:
-    """The names of the real and imaginary fields, if a compound type is a complex number."""
-    fields = dataset.dtype.names or ()
-    parts = {complex_part(field): field for field in fields}
-    return [parts[0, ""], parts[1, ""]] if set(parts) == {(0, ""), (1, "")} else []
 
 
 def _refuse_external(path: Path, name: str) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from qexpress.inputs.files.dialect import Dialect, spread
-from qexpress.inputs.files.names import complex_part, is_labels_name
+from qexpress.inputs.files.names import complex_part, is_index_name, is_labels_name
 from qexpress.inputs.files.numbers import is_missing, parse_number, split_printed_array
 from qexpress.support.errors import InputError
 
@@ -77,7 +77,8 @@ def _is_data(cells: list[str], value_columns: list[int], dialect: Dialect) -> bo
     """Whether a row is data, even damaged data, rather than a title or a header."""
     filled = [cell for cell in cells if cell.strip()]
     if not value_columns:  # A list of class names.
-        return not any(map(is_labels_name, filled))
+        has_key = len(filled) == 2 and is_index_name(filled[0])
+        return not has_key and not any(map(is_labels_name, filled))
     values = [cells[column] for column in value_columns if column < len(cells)]
     count = sum(
         _looks_numeric(cell, dialect) or is_missing(cell) or split_printed_array(cell) is not None
@@ -96,7 +97,8 @@ def _counts_the_basis(
     in_numeric = [cells[column].strip() for column in numeric if column < len(cells)]
     names = [cell for cell in in_numeric if parse_number(cell, dialect.decimal) is not None]
     bits = len(names).bit_length() - 1
-    if bits > 1 and sorted(names) == [f"{value:0{bits}b}" for value in range(len(names))]:
+    padded = sorted(name.zfill(bits) for name in names)  # A spreadsheet drops the leading zeros.
+    if bits > 1 and padded == [f"{value:0{bits}b}" for value in range(len(names))]:
         return True
     values = {parse_number(name, dialect.decimal) for name in names}
     if not names or values not in (set(range(len(names))), set(range(1, len(names) + 1))):

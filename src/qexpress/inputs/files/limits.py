@@ -29,12 +29,15 @@ def check_file(path: Path, limit: int) -> None:
         )
 
 
+def not_utf8(path: Path, error: UnicodeDecodeError) -> InputError:
+    text = error.object[max(0, error.start - 12) : error.end].decode(errors="replace")
+    return InputError(f"{path} has text that is not UTF-8, at {text!r}. Save it as UTF-8.")
+
+
 def check_qubits(n_qubits: int, source: object) -> None:
     """Refuse states that are too wide to read."""
     if n_qubits > MAX_QUBITS:
-        raise TooLargeError(
-            f"{source} has states of {n_qubits:,} qubits, and the limit is {MAX_QUBITS}."
-        )
+        raise TooLargeError(f"{source} has {n_qubits:,} qubits, and the limit is {MAX_QUBITS}.")
 
 
 class Budget:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import islice
 
 from qexpress.support.errors import InputError
@@ -10,12 +11,11 @@ from qexpress.support.errors import InputError
 STATES_OPTION = "states=NAME (--states NAME)"
 LABELS_OPTION = "labels=NAME (--labels NAME)"
 
-_STATES = re.compile(
-    r"(quantum )?states?|psis?|rhos?|kets?|x|amplitudes|(state ?)?vectors?|wave ?functions?"
-    r"|density ?matri(x|ces)"
-)
+_VECTORS = re.compile(r"psis?|kets?|amplitudes|(state ?)?vectors?|wave ?functions?")
+_MATRICES = re.compile(r"rhos?|density ?matri(x|ces)")
+_STATES = re.compile(rf"(quantum )?states?|x|{_VECTORS.pattern}|{_MATRICES.pattern}")
 _LABELS = re.compile(r"y|(label|target|class)(e?s)?( .+)?")
-_INDEX = re.compile(r"(\w+ )?(index|id)|idx|row|sample|no|nr|unnamed 0( \d+)?")
+_INDEX = re.compile(r"(\w+ )?(index|id)|idx|row|file( ?name)?|sample|no|nr|unnamed 0( \d+)?")
 _PARTS = {"re": 0, "real": 0, "im": 1, "imag": 1, "imaginary": 1}
 _LISTED = 12
 
@@ -32,6 +32,15 @@ def natural_order(name: str) -> list[tuple[int, str]]:
 
 def is_states_name(name: str) -> bool:
     return _STATES.fullmatch(" ".join(words(name))) is not None
+
+
+def kind_of_states(name: str) -> str | None:
+    """What a variable or the stem of numbered columns says they are: "vectors" or "matrices"."""
+    if any(map(_MATRICES.fullmatch, (plain := " ".join(words(name)), *words(name)))):
+        return "matrices"
+    return (
+        "vectors" if _VECTORS.fullmatch(plain) or plain in ("a", "c", "amp", "amplitude") else None
+    )
 
 
 def is_labels_name(name: str) -> bool:
@@ -51,6 +60,13 @@ def complex_part(name: str) -> tuple[int, str] | None:
         if word in _PARTS:
             return _PARTS[word], "_".join(parts[:position] + parts[position + 1 :])
     return None
+
+
+@lru_cache
+def part_fields(*fields: str) -> tuple[str, ...]:
+    """The real and the imaginary field, if a record with these is a complex number; or none."""
+    parts = {complex_part(field): field for field in fields if field != "cirq_type"}
+    return (parts[0, ""], parts[1, ""]) if set(parts) == {(0, ""), (1, "")} else ()
 
 
 def find(wanted: Sequence[str], names: Sequence[str]) -> list[int]:

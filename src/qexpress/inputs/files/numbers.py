@@ -27,6 +27,7 @@ _BRACKETED_COMPLEX = re.compile(r"\(.*[ijm]\)")
 _BRACKETED_REAL = re.compile(rb"\)(?<=[0-9. ]\))")
 _OTHER_EXPONENT = re.compile(r"(?:\*\^|d)(?=[+-]?[0-9])")
 _PRECISION_MARK = re.compile(r"`[0-9.]*")
+_PERCENT = re.compile(r"%(?![\w.+*-])")
 _GAP_IN_DIGITS = re.compile(r" (?<=[0-9.] ) *[0-9.]")
 _MISSING = re.compile(r"|nan?|n/a|null|missing|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 _PRINTED_ARRAY = re.compile(r"(?:array\()?(?:Complex\w*)?([\[{].*[\]}])\)?", re.DOTALL)
@@ -44,6 +45,7 @@ def parse_number(cell: str, decimal: str = ".") -> complex | None:
     if _GAP_IN_DIGITS.search(text):
         return None
     text = _OTHER_EXPONENT.sub("e", _PRECISION_MARK.sub("", text.replace(" ", "").lower()))
+    text = _PERCENT.sub("e-2", text) if "%" in text else text
     bare = text[1:-1] if _BRACKETED_COMPLEX.fullmatch(text) else text
     match = _FORMS[0].fullmatch(bare) or _FORMS[1].fullmatch(bare) or _PAIR.fullmatch(text)
     if match is None:
@@ -75,9 +77,10 @@ def parse_block(
         data = data.translate(None, b" ")
     if not data.strip() or _BRACKETED_REAL.search(data):
         return None
+    text = data.decode("ascii", "replace")
     try:
         return np.loadtxt(
-            data.decode("ascii", "replace").split("\n"),
+            (_PERCENT.sub("e-2", text) if "%" in text else text).split("\n"),
             complex,
             comments=None,
             delimiter=None if delimiter == " " else delimiter,

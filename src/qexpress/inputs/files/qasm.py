@@ -17,7 +17,12 @@ from qexpress.support.extras import import_extra
 _STANDARD_INCLUDES = ("qelib1.inc", "stdgates.inc")
 _MAX_CLASSICAL_BITS = 10**4
 _COMMENT_OR_STRING = re.compile(r"""("[^"\n]*"|'[^'\n]*')|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
-_REGISTER = re.compile(r"\b(qreg|qubit|creg|bit)\b\s*\w*\s*\[([^\]]*)\]")
+_VERSION_3 = re.compile(r"\bOPENQASM\s+3[^;]*;|\A(?!.*\b(?:OPENQASM|qreg)\b)", re.DOTALL)
+# Gates that Braket and Cirq use in version 3 without defining them, by their standard names.
+_ALIASES = {"cnot": "cx", "ccnot": "ccx", "i": "id", "si": "sdg", "ti": "tdg", "v": "sx"}
+_ALIASES |= {"vi": "inv @ sx", "sxdg": "inv @ sx", "phaseshift": "p", "cphaseshift": "cp"}
+_GATE_CALL = re.compile(r"([;{}@]\s*)(\w++)(?!\s*[=[])")
+_SUPPLIED = re.compile(r"""include\s*["']stdgates.inc["']\s*;|#pragma braket result.*""")
 
 
 def read_qasm(path: Path) -> Variables:
@@ -37,15 +42,15 @@ def read_qasm(path: Path) -> Variables:
                 f"it declares {len(state).bit_length() - 1}."
             )
         states[row] = state
-    folders = [file.relative_to(path).parts[:-1] for file in files]
-    if not any(folders):
-        return Variables.from_tree(str(path), {"states": states})
-    if not all(folders):
+    paths = [file.relative_to(path if path.is_dir() else path.parent) for file in files]
+    folders = [relative.parts[:-1] for relative in paths]
+    if any(folders) and not all(folders):
         raise InputError(
             f"{files[folders.index(())]} has no label, since it is in no subfolder. "
             "Move it into one, like the other files."
         )
-    return Variables.from_tree(str(path), {"states": states, "labels": [f[0] for f in folders]})
+    labels = {"labels": [folder[0] for folder in folders]} if all(folders) else {}
+    return Variables.from_tree(str(path), {"kets": states, "file": [*map(str, paths)]} | labels)
 
 
 def _qasm_files(folder: Path) -> list[Path]:
@@ -63,11 +68,10 @@ def _qasm_files(folder: Path) -> list[Path]:
 
 def _state(file: Path) -> Complex:
     limits.check_file(file, limits.MAX_QASM_BYTES)
-    text = file.read_text("utf-8-sig", "backslashreplace")
-    code = _COMMENT_OR_STRING.sub(lambda match: match[1] or " ", text)
-    _check_declarations(code, file)
     try:
-        circuit = _parse(text, is_version_3=bool(re.search(r"OPENQASM\s+3|\bqubit\b", code)))
+        circuit = _parse(file)
+    except UnicodeDecodeError as error:
+        raise limits.not_utf8(file, error) from error
     except QexpressError:
         raise
     except Exception as error:  # The two parsers share no base class for their errors.
@@ -85,7 +89,7 @@ def _state(file: Path) -> Complex:
     return run_qiskit(circuit, str(file))
 
 
-def _check_declarations(code: str, file: Path) -> None:
+def _check_declarations(code: str, registers: str, file: Path) -> None:
     """Refuse other files and huge registers before a parser opens or allocates them."""
     for included in re.findall(r"""\binclude\s*["']([^"']*)""", code):
         if included not in _STANDARD_INCLUDES:
@@ -94,24 +98,35 @@ def _check_declarations(code: str, file: Path) -> None:
                 "allowed. Copy the gate definitions into the file."
             )
     n_qubits = n_bits = 0
-    for kind, size in _REGISTER.findall(code):
+    for kind, size in re.findall(rf"\b({registers})\b\s*\w*\s*\[([^\]]*)\]", code):
         if not size.strip().isdecimal():
-            raise InputError(
-                f"{file} must size its registers with plain numbers; received {size!r}."
-            )
+            raise InputError(f"{file} must size registers with plain numbers; received {size!r}.")
         n_qubits += int(size) * (kind[0] == "q")
         n_bits += int(size) * (kind[0] != "q")
     limits.check_qubits(n_qubits, file)
     if n_bits > _MAX_CLASSICAL_BITS:
-        raise TooLargeError(
-            f"{file} has {n_bits:,} bits, and the limit is {_MAX_CLASSICAL_BITS:,}."
-        )
+        raise TooLargeError(f"{file} has {n_bits:,} bits; the limit is {_MAX_CLASSICAL_BITS:,}.")
 
 
-def _parse(text: str, is_version_3: bool) -> Any:
+def _parse(file: Path) -> Any:
     from qiskit import qasm2
 
-    if is_version_3:
-        return import_extra("qiskit_qasm3_import", "qasm3").parse(text)
-    # The legacy instructions are the gates, such as sx and rzz, that Qiskit writes undeclared.
-    return qasm2.loads(text, include_path=(), custom_instructions=qasm2.LEGACY_CUSTOM_INSTRUCTIONS)
+    text = file.read_text("utf-8-sig")
+    code = _COMMENT_OR_STRING.sub(lambda m: m[1] or " " + "\n" * m[0].count("\n"), text)
+    # Under other names, the file's own gates cannot be taken for Qiskit's, or clash with them.
+    own = set(re.findall(r"\bgate\s+(\w+)", code))
+    code = re.sub(r"(?<![\w.])\w+", lambda m: m[0] + "_own" * (m[0] in own), code) if own else code
+    header = _VERSION_3.search(code)
+    _check_declarations(code, "qreg|creg|qubit|bit" if header else "qreg|creg", file)
+    if header is None:
+        return qasm2.loads(
+            re.sub(r"\bgphase\s*\([^;]*;", "", code),  # PennyLane's global phase.
+            include_path=(),
+            # The gates and functions, such as sx and acos, that Qiskit writes undeclared.
+            custom_instructions=qasm2.LEGACY_CUSTOM_INSTRUCTIONS,
+            custom_classical=qasm2.LEGACY_CUSTOM_CLASSICAL,
+        )
+    body = "; " + _SUPPLIED.sub("", code[header.end() :])
+    body = _GATE_CALL.sub(lambda call: call[1] + _ALIASES.get(call[2], call[2]), body)
+    code = f'{code[: header.end()]} include "stdgates.inc"{body}'
+    return import_extra("qiskit_qasm3_import", "qasm3").parse(code)

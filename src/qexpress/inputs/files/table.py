@@ -63,7 +63,7 @@ def numbers_or_text(array: NDArray[Any], name: str) -> NDArray[Any]:
     if array.dtype.kind not in "OSUT":
         return array
     if array.dtype.kind == "S":
-        array = np.char.decode(array, "utf-8", "backslashreplace")
+        array = np.char.decode(array, "utf-8")
     cells = ["" if cell is None else str(cell).strip() for cell in array.ravel().tolist()]
     sample = cells[:: max(1, len(cells) // 100)]
     if 2 * sum(cell != "I" and parse_number(cell) is not None for cell in sample) > len(sample):

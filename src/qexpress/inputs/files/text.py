@@ -23,15 +23,9 @@ _BLOCK_LINES = 4  # However long they are, the first block must reach past the h
 def read_table(path: Path) -> Table:
     """The table in a text file, which may be gzipped."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
-    # Numbers are ASCII, so a title in another encoding is harmless; class names stay distinct.
-    with opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace") as stream:
+    with opener(path, "rt", encoding="utf-8-sig") as stream:
         blocks = _blocks(stream, Budget(path))
         top = next(blocks, "")
-        if "\0" in top:
-            raise InputError(
-                f"{path} is not UTF-8 text: it has NUL bytes, as UTF-16 and binary files do. "
-                "Save it as UTF-8 CSV, or give it the extension of its format."
-            )
         dialect = find_dialect(top, str(path))
         heading = find_heading(top, dialect, str(path))
         builder = _TableBuilder(path, dialect, heading)
@@ -110,7 +104,8 @@ class _TableBuilder:
                 f"{self._path}, line {line}, {why_not_a_number('...')}"
                 if cut
                 else f"{self._path}, line {line}, must have {self._heading.filled_width} cells "
-                f"like the other rows; it has {len(cells)}. Correct or remove that line."
+                f"like the other rows; it has {len(cells)}. Correct it, or remove it if it "
+                "is no state, such as a line that gives the size of the table."
             )
         return line, (cells + [""] * width)[:width]
 

@@ -1,5 +1,6 @@
 """Decide which of a file's named arrays are the states and the labels."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, Self
@@ -7,15 +8,23 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from qexpress.inputs.arrays import to_array
+from qexpress.inputs.arrays import is_instance, to_array
 from qexpress.inputs.files import names
-from qexpress.inputs.files.contents import Contents, could_be_labels
+from qexpress.inputs.files.contents import Contents, Keys, could_be_labels
 from qexpress.inputs.files.numbers import parse_cells
 from qexpress.inputs.files.table import Table, numbers_or_text
 from qexpress.inputs.state_objects import batch_array
 from qexpress.support.errors import InputError
 
 Loader = Callable[[], Any]
+
+
+class MatlabObjectError(InputError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name} is a MATLAB object, such as a string, a categorical or a table. "
+            "Save cellstr(labels) for class names, and plain arrays for numbers."
+        )
 
 
 class Variables:
@@ -32,7 +41,8 @@ class Variables:
     @classmethod
     def from_tree(cls, source: str, tree: Any) -> Self:
         """The arrays in nested dictionaries and lists of records."""
-        return cls(source, {name: partial(_same, leaf) for name, leaf in _leaves(tree, "", source)})
+        leaves = dict(_leaves(tree, "", source))
+        return cls(source, {name: partial(leaves.get, name) for name in leaves})
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self._arrays[name]()
@@ -41,9 +51,9 @@ class Variables:
         """The table, if the variables are its columns, as in a list of flat records."""
         if len(self.names) < 2 or self._called(names.is_states_name):
             return None
-        if any(self[name].ndim > 1 for name in self.names):
+        if any(self._long_axes(name) and self[name].ndim > 1 for name in self.names):
             return None
-        columns = {_last(name): self[name] for name in self.names if self[name].ndim}
+        columns = {_last(name): self[name] for name in self.names if self._long_axes(name)}
         if len(columns) < 2 or len({len(column) for column in columns.values()}) > 1:
             return None
         return Table.from_columns(self.source, columns)
@@ -51,31 +61,49 @@ class Variables:
     def contents(self, states: Sequence[str], labels: Sequence[str]) -> Contents:
         """Find the states and the labels; `states` and `labels` name them, or are empty."""
         label_names = self._require(labels, "labels") or self._called(names.is_labels_name)
-        others = [name for name in self.names if name not in label_names]
-        candidates = (
+        others = _unkeyed([name for name in self.names if name not in label_names])
+        chosen = (
             self._require(states, "states")
             or [name for name in self._called(names.is_states_name) if name in others]
-            or (others if len(others) == 1 else self._matrices(others))
+            or [n for n in others if len(others) == 1 or self._long_axes(n) > 1]
         )
-        chosen = self._only(candidates, "states", names.STATES_OPTION)
-        array = self[chosen]
+        # Variables that differ only by a number, as in psi/0 and psi/1, are one state each.
+        is_list = len(chosen) > len({re.sub(r"\d+", "", n) for n in chosen}) == 1 and bool(states)
+        if is_list:
+            array = batch_array([np.squeeze(self[n]) for n in chosen], f"{self.source}: states")
+        else:
+            array = self[self._only(chosen, "states", names.STATES_OPTION)]
         if array.dtype.kind in "OSUT":
-            cells = array.astype(str) if array.dtype.kind == "S" else array
-            array = parse_cells(np.atleast_1d(cells), f"{self.source}: {chosen}")
-        spare = [name for name in others if name != chosen]
+            cells = np.char.decode(array) if array.dtype.kind == "S" else array
+            array = parse_cells(np.atleast_1d(cells), f"{self.source}: {chosen[0]}")
+        spare = sorted(set(others) - set(chosen))
         guessed = not label_names and len(spare) == 1 and self._could_be_labels(spare[0])
-        label_names = spare if guessed else [name for name in label_names if name != chosen]
+        label_names = spare if guessed else [name for name in label_names if name not in chosen]
         return Contents(
             array,
             partial(self._labels, label_names, bool(labels)) if label_names else None,
-            labels_name=f"variable {names.listed(label_names)}",
-            labels_are_guessed=guessed,
+            self._keys,
+            names.kind_of_states(_last(chosen[0])) if np.squeeze(array).ndim < 3 else None,
+            states_in="rows" if is_list else None,
+            guessed_labels=f"variable {spare[0]!r}" if guessed else "",
             unused=() if label_names else tuple(spare),
         )
 
-    def labels(self) -> NDArray[Any]:
-        """The labels in a file that was given for them alone."""
-        return self._labels(self._called(names.is_labels_name) or self.names, several=False)
+    def labels(self) -> tuple[NDArray[Any], Keys]:
+        """The labels and the keys in a file that was given for them alone."""
+        found = self._called(names.is_labels_name) or _unkeyed(self.names)
+        return self._labels(found, several=False), self._keys()
+
+    def _keys(self) -> Keys:
+        found = [n for n in self._called(names.is_index_name) if self._long_axes(n) == 1]
+        return {_last(n).casefold(): numbers_or_text(self[n].ravel(), n) for n in found}
+
+    def _long_axes(self, name: str) -> int:
+        """0 for a scalar, 1 for a vector, even in a matrix of one row, and more for a matrix."""
+        try:
+            return np.squeeze(self[name]).ndim or min(self[name].ndim, 1)
+        except MatlabObjectError:  # It matters only if it is asked for.
+            return 0
 
     def _labels(self, candidates: list[str], several: bool) -> NDArray[Any]:
         if not several:
@@ -87,18 +115,14 @@ class Variables:
 
     def _could_be_labels(self, name: str) -> bool:
         try:
-            return np.squeeze(self[name]).ndim == 1 and could_be_labels(
-                numbers_or_text(self[name].ravel(), name)
-            )
+            values = np.squeeze(self[name])
+            return values.ndim == 1 and could_be_labels(numbers_or_text(values, name))
         except InputError:  # Nobody asked for this variable, so its faults do not matter.
             return False
 
     def _called(self, is_name: Callable[[str], bool]) -> list[str]:
         found = [name for name in self.names if is_name(_last(name))]
         return [name for name in found if name in ("states", "labels")] or found
-
-    def _matrices(self, candidates: list[str]) -> list[str]:
-        return [name for name in candidates if np.squeeze(self[name]).ndim > 1]
 
     def _require(self, wanted: Sequence[str], option: str) -> list[str]:
         return [self.names[at] for at in names.require(wanted, self.names, option, self.source)]
@@ -112,7 +136,9 @@ class Variables:
         return candidates[0]
 
     def _load(self, name: str, loader: Loader) -> NDArray[Any]:
-        return batch_array(loader(), f"{self.source}: {name}")
+        if is_instance(value := loader(), "scipy.io.matlab", "MatlabOpaque"):
+            raise MatlabObjectError(f"{self.source}: {name}")
+        return batch_array(value, f"{self.source}: {name}")
 
     def _join_parts(self) -> None:
         """Replace psi_re and psi_im, or psi/real and psi/imag, by one complex psi."""
@@ -158,9 +184,9 @@ def _by_field(records: list[Any], path: str, source: str) -> dict[str, list[Any]
     return {key: [(record or {}).get(key) for record in records] for key in fields}
 
 
+def _unkeyed(candidates: list[str]) -> list[str]:
+    return [name for name in candidates if not names.is_index_name(_last(name))] or candidates
+
+
 def _last(name: str) -> str:
     return name.rpartition("/")[2]
-
-
-def _same(value: Any) -> Any:
-    return value
