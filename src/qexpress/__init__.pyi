@@ -5,6 +5,7 @@ from .experiments.sweep import sweep as sweep
 from .export.shots import Estimate as Estimate
 from .inputs.dataset import Dataset as Dataset
 from .inputs.dataset import read_dataset as read_dataset
+from .inputs.states import nearest_states as nearest_states
 from .models.compression import compress as compress
 from .models.diagnosis import Diagnosis as Diagnosis
 from .models.diagnosis import diagnose as diagnose

@@ -71,6 +71,15 @@ class Reading:
         int | None, Option("--qubits", help="Any other number of qubits is an error.")
     ] = None
     normalize: Annotated[bool, Option("--normalize", help="Rescale every state to norm 1.")] = False
+    kind: Annotated[
+        str | None, Option(help="vectors, or matrices for flattened density matrices.")
+    ] = None
+    matrix_order: Annotated[
+        str | None, Option(help="row-major, or column-major as MATLAB flattens a matrix.")
+    ] = None
+    project: Annotated[
+        bool, Option("--project", help="Replace each density matrix by the nearest state.")
+    ] = False
 
     def read(self, path: Path, **overrides: Any) -> "qx.Dataset":
         """Read the file, and say what was read."""
