@@ -18,17 +18,16 @@ def _our_loss(case: Case) -> float:
     from qexpress.circuits.architecture import Architecture
     from qexpress.circuits.layout import Layout
     from qexpress.circuits.task import classification_task, regression_task
-    from qexpress.training.circuit import Circuit
-    from qexpress.training.gates import Point, gates_from_angles
-    from qexpress.training.objectives import make_objective
+    from qexpress.training.ansatz import Angles
+    from qexpress.training.circuit import Circuit, Point
+    from qexpress.training.objectives import Loss
 
     data = case.states(), case.labels()
     task = classification_task(*data)[0] if case.n_classes else regression_task(*data)
     architecture = Architecture(case.n_qubits, case.replicas, case.ancillas)
     layout = Layout(case.n_wires, tuple(case.pairs), tuple(case.readout))
-    ones = np.ones(len(task.labels))
-    point = Point(gates_from_angles(case.angles()), ones, 0 * ones)
-    return make_objective(Circuit(architecture, layout, task.table), task).evaluate(point, True)[0]
+    objective = Loss()(Circuit(architecture, Angles(layout), task.readout), task)
+    return objective.with_gradient(Point(case.angles(), task.readout.coefficients))[0]
 
 
 def ours(case: Case) -> dict:

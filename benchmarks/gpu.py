@@ -15,12 +15,12 @@ from peers import plain_jax
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.layout import Layout
-from qexpress.circuits.task import Task
+from qexpress.circuits.task import regression_task
 from qexpress.engine.devices import engine_for
 from qexpress.support.errors import TooLargeError, UnavailableError
-from qexpress.training.circuit import Circuit
-from qexpress.training.gates import Point, angle_gradient, gates_from_angles
-from qexpress.training.objectives import make_objective
+from qexpress.training.ansatz import Angles
+from qexpress.training.circuit import Circuit, Point
+from qexpress.training.objectives import Loss
 
 # JAX keeps a state for each gate, 1 GB at 26 wires, so that case is shallow.
 COMPARED = {name: CASES[name] for name in ("W4", "W5", "W6")} | {"26 wires": Case(25, 1, 1, 3, 1)}
@@ -31,13 +31,12 @@ def qexpress_gradient(case):
     """angles -> (loss, gradient), as the peers give it."""
     architecture = Architecture(case.n_qubits, case.replicas, case.ancillas)
     layout = Layout(case.n_wires, tuple(case.pairs), tuple(case.readout))
-    task = Task(case.factors(), case.labels()[None], np.full(case.n_states, 1 / case.n_states))
-    objective = make_objective(Circuit(architecture, layout, task.table, "cuda"), task)
+    task = regression_task(case.states(), case.labels())
+    objective = Loss()(Circuit(architecture, Angles(layout), task.readout, "cuda"), task)
 
     def step(angles):
-        point = Point(gates_from_angles(angles), np.ones(1), np.zeros(1))
-        loss, slopes = objective.evaluate(point, True)
-        return loss, angle_gradient(angles, slopes.environments)
+        loss, gradient = objective.with_gradient(Point(angles, task.readout.coefficients))
+        return loss, gradient.reshape(angles.shape)
 
     return step
 

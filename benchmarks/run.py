@@ -14,6 +14,7 @@ SECTIONS = {
     "solutions": "solutions.main",
     "larger": "solutions.larger",
     "phases": "solutions.phases",
+    "trust": "trust.main",
     "floors": "floors.main",
     "cvxpy": "floors.beside_cvxpy",
     "compression": "compression.main",

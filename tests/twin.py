@@ -9,6 +9,7 @@ from scipy.stats import unitary_group
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.layout import Layout
 from qexpress.circuits.network import Network
+from qexpress.circuits.readouts import Affine, Bare, Vote
 
 I2 = np.eye(2)
 X = np.array([[0, 1], [1, 0]])
@@ -49,11 +50,12 @@ def one_wire_gate(rng):
 
 def network(architecture, pairs, readout, gate=haar_gate, n_classes=0, affine=False):
     rng = np.random.default_rng(len(pairs))
-    size = n_classes or len(readout)
-    scale, shift = rng.normal(size=(2, size)) if affine else (np.ones(size), np.zeros(size))
+    rule = Vote(n_classes) if n_classes else Bare(len(readout))
+    if affine:
+        rule = Affine(*rng.normal(size=(2, len(readout))))
     gates = np.array([gate(rng) for _ in pairs], complex).reshape(-1, 4, 4)
     layout = Layout(architecture.n_wires, tuple(pairs), tuple(readout))
-    return Network(architecture, layout, gates, scale, shift, n_classes)
+    return Network(architecture, layout, gates, rule)
 
 
 def brick_wall(n_wires, depth):

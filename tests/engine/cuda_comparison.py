@@ -14,13 +14,14 @@ from scipy.stats import unitary_group
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.layout import Layout
 from qexpress.circuits.patterns import make_layout
-from qexpress.circuits.task import Task
+from qexpress.circuits.readouts import Affine
+from qexpress.circuits.task import regression_task
 from qexpress.engine.cuda_runtime import Geometry
 from qexpress.engine.devices import engine_for
 from qexpress.engine.plan import make_plan
+from qexpress.training.ansatz import Unitaries
 from qexpress.training.circuit import Circuit
-from qexpress.training.gates import Point, random_gates
-from qexpress.training.objectives import SpanObjective, StateObjective, make_objective
+from qexpress.training.objectives import Loss, SpanObjective, StateObjective
 
 assert_close = partial(assert_allclose, rtol=0, atol=1e-12, strict=True)
 
@@ -71,18 +72,13 @@ def compare_objective(route, n_qubits, n_states):
     rng, architecture = np.random.default_rng(1), Architecture(n_qubits, 2, 1)
     layout = make_layout("brickwall", architecture.n_wires, 2, (1,))
     states = random_columns(rng, 2**n_qubits, n_states).T.copy()
-    task = Task(states[:, None], rng.normal(size=(1, n_states)), np.full(n_states, 1 / n_states))
-    point = Point(random_gates(layout, 1.0, rng), np.array([1.3]), np.array([-0.2]))
-    gpu, cpu = (
-        make_objective(Circuit(architecture, layout, task.table, device, True), task)
-        for device in ("cuda", "cpu")
-    )
+    task = regression_task(states, rng.normal(size=n_states))
+    parts = architecture, Unitaries(layout), Affine(np.array([1.3]), np.array([-0.2]))
+    point = Circuit(*parts).start(1.0, rng)
+    gpu, cpu = (Loss()(Circuit(*parts, device), task) for device in ("cuda", "cpu"))
     assert isinstance(gpu, route)
     assert_close(gpu.loss(point), cpu.loss(point))
-    for result, expected in zip(
-        gpu.evaluate(point, True)[1], cpu.evaluate(point, True)[1], strict=True
-    ):
-        assert_close(result, expected)
+    assert_close(gpu.with_gradient(point)[1], cpu.with_gradient(point)[1])
 
 
 def small_circuits():

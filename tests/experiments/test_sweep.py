@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import qexpress as qx
 from qexpress.cli import app
 from qexpress.experiments import sweep_workers
-from qexpress.models import explanation
+from qexpress.models import advice
 from qexpress.report import sweep as sweep_report
 from qexpress.support import threads
 from qexpress.support.threads import thread_count
@@ -86,7 +86,7 @@ def test_plot_shows_the_floor_of_the_output_used(tmp_path, curves, output):
 
 
 def test_architecture_past_the_limits_has_no_floor(tmp_path, curves, monkeypatch):
-    monkeypatch.setattr(explanation, "MAX_EXPLAINED_SPAN", 4)
+    monkeypatch.setattr(advice, "MAX_EXPLAINED_SPAN", 4)
     rows = qx.sweep(STATES, LABELS, out=tmp_path, **SMALL | {"replicas": [1, 2], "seeds": 1})
     assert rows[1]["floor"] is None
     assert dotted_levels(curves[0]) == [rows[0]["floor"]]

@@ -9,7 +9,7 @@ from qiskit import QuantumCircuit, qasm2, qasm3
 from qiskit.quantum_info import Statevector
 from twin import outcome_probabilities
 
-from qexpress.circuits.network import outcome_table
+from qexpress.circuits.readouts import Affine, signs
 from qexpress.export.cirq_circuit import to_cirq
 from qexpress.export.pennylane_circuit import to_pennylane
 from qexpress.export.qasm import to_qasm
@@ -55,8 +55,8 @@ def assert_matches(received, network, vector, name=""):
 
 def assert_qnode_matches(result, network, vector):
     expected = outcome_probabilities(network, vector)
-    if not network.n_classes:
-        expected = np.squeeze(outcome_table(len(network.layout.readout)) @ expected)
+    if isinstance(network.readout, Affine):
+        expected = np.squeeze(signs(len(network.layout.readout)) @ expected)
     assert_allclose(result, expected, rtol=0, atol=1e-11, strict=True)
 
 

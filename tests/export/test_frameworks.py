@@ -135,7 +135,10 @@ def test_every_export_states_the_same_facts():
     assert facts["ancilla_wires"] == [3]
     assert facts["replica_wires"] == [[4, 0], [2, 1]]
     assert facts["readout_wires"] == [4, 0, 2]
-    assert (facts["scale"], facts["shift"]) == (list(NETWORK.scale), list(NETWORK.shift))
+    assert (facts["scale"], facts["shift"]) == (
+        list(NETWORK.readout.scale),
+        list(NETWORK.readout.shift),
+    )
     assert to_pennylane(NETWORK).metadata == facts
     lines = tuple(f"{name}: {json.dumps(value)}" for name, value in facts.items())
     assert to_cirq(NETWORK).tags == lines

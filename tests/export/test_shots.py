@@ -3,11 +3,11 @@ import pytest
 from scipy.stats import binom
 from twin import NETWORKS
 
-from qexpress.circuits.network import outcome_table
+from qexpress.circuits.readouts import Bare, Vote
 from qexpress.export.shots import estimate_from_counts, sample_estimate, shots_needed
 from qexpress.support.errors import InputError
 
-BARE = outcome_table(1)
+BARE = Bare(1).values
 
 
 @pytest.mark.parametrize("shots", [1, 2, 3, 5, 10, 30, 100, 1000])
@@ -50,7 +50,7 @@ def test_a_constant_output_has_no_error():
 def test_shots_needed():
     assert shots_needed(BARE, 0.001) == 10**6
     assert shots_needed(-3 * BARE + 1, 0.01) == 90_000
-    assert shots_needed(outcome_table(2, n_classes=3), 0.01) == 2500
+    assert shots_needed(Vote(3).values, 0.01) == 2500
     assert shots_needed(BARE, 0.01, np.array([[0.75, 0.25], [0.9, 0.1]])) == 7500
     assert shots_needed(BARE, 1e-200) == 10**400
 

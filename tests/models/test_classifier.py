@@ -4,7 +4,6 @@ import twin
 from sklearn.model_selection import cross_val_score
 
 import qexpress as qx
-from qexpress.models import margins
 
 
 def sectors(n_states, n_classes, seed):
@@ -66,14 +65,8 @@ def test_refusals():
         qx.QNNClassifier(output="affine").fit(states, index)
 
 
-def test_many_samples_close_to_the_boundary_get_a_finer_margin(monkeypatch):
+def test_many_samples_place_the_boundary_closely():
     target = qx.targets.Observable("XX") * qx.targets.Observable("ZI")
     states, fresh = (qx.states.haar(2, 8000, seed=seed) for seed in (0, 1))
-
-    def error():
-        model = qx.QNNClassifier(replicas=2, ancillas=1, depth=8, random_state=0)
-        return 1 - model.fit(states, target(states) > 0).score(fresh, target(fresh) > 0)
-
-    finer = error()
-    monkeypatch.setattr(margins, "MARGINS", margins.MARGINS[:1])
-    assert finer < 0.6 * error()
+    model = qx.QNNClassifier(replicas=2, ancillas=1, depth=8, random_state=0)
+    assert model.fit(states, target(states) > 0).score(fresh, target(fresh) > 0) > 0.99

@@ -139,7 +139,9 @@ def test_placement_and_readout_are_obeyed(placement):
 
 
 def test_the_wire_budget_is_obeyed():
-    model, loss = fitted(THIRD, max_wires=3)
+    with pytest.warns(qx.QexpressWarning, match="2 replicas .needs 4 wires, and max_wires is 3"):
+        model, loss = fitted(THIRD, max_wires=3)
+    assert "max_wires is 3" in model.explain().advice
     assert model.replicas_ == 1
     assert loss > 0.01
 

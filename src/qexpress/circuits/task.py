@@ -1,21 +1,23 @@
-"""Labelled states, in the form in which `theory` and `training` both take them."""
+"""Labelled states, in the form in which learning, theory and training all take them."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from qexpress.circuits.network import outcome_table
+from qexpress.batches.base import Batch
+from qexpress.batches.dense import DenseBatch
+from qexpress.circuits.readouts import Bare, Readout, Vote
 from qexpress.hilbert.factors import are_real, factorise
 from qexpress.hilbert.losses import SampleLoss
-from qexpress.hilbert.qubits import count_qubits
 from qexpress.hilbert.samples import make_samples
 from qexpress.hilbert.span import Span, measure_span
 from qexpress.inputs.labels import as_class_labels, as_labels, as_weights
 from qexpress.inputs.states import as_states
 from qexpress.support.arrays import Complex, Index, Real
 from qexpress.support.errors import InputError, TooLargeError
+from qexpress.support.tolerances import EXACT_LOSS
 
 HELD_OUT_FRACTION = 0.2
 MAX_OUTPUTS = 8
@@ -24,29 +26,35 @@ MAX_CLASSES = 64
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """States, with what the outputs should be on them.
+    """States, with the numbers that the outputs should take on them.
 
     Attributes:
-        factors: (N, rank, d) states, as in `hilbert.factors`.
-        labels: (K, N) values that the K outputs should take. For classes, their probabilities.
+        labels: (K, N), for K outputs.
         weights: (N,) positive, with sum 1.
-        n_classes: 0 for regression.
-        margin: The lead that the loss asks of the true class, if any.
     """
 
-    factors: Complex
+    states: Batch
     labels: Real
     weights: Real
-    n_classes: int = 0
-    margin: float | None = None
     _spans: dict[int, Span] = field(default_factory=dict, init=False, repr=False)
+    _losses: dict[Span, SampleLoss] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
-        return len(self.factors)
+        return len(self.states)
 
     @property
     def n_qubits(self) -> int:
-        return count_qubits(self.factors.shape[2])
+        return self.states.n_qubits
+
+    @cached_property
+    def factors(self) -> Complex:
+        """(N, rank, d) states, as in `hilbert.factors`."""
+        if (dense := self.states.dense()) is None:
+            raise InputError(
+                "A network on the whole state needs vectors or density matrices. For these states, "
+                "leave structure, output and the circuit's options on 'auto'."
+            )
+        return dense.factors
 
     @property
     def is_mixed(self) -> bool:
@@ -56,68 +64,142 @@ class Task:
     def is_real(self) -> bool:
         return are_real(self.factors)
 
-    @property
-    def n_readout(self) -> int:
-        return (self.n_classes - 1).bit_length() if self.n_classes else len(self.labels)
-
-    @property
-    def table(self) -> Real:
-        """(K, 2**n_readout): each bare output's value on each readout outcome."""
-        return outcome_table(self.n_readout, self.n_classes)[-len(self.labels) :]
+    @cached_property
+    def readout(self) -> Readout:
+        """The paper's readout for these labels, which has nothing to train."""
+        return Bare(len(self.labels))
 
     @cached_property
+    def variances(self) -> Real:
+        """(K,) losses of the best constants. Constant labels get a sliver of their size instead."""
+        means = self.labels @ self.weights
+        spreads = (self.labels - means[:, None]) ** 2 @ self.weights
+        spreads = np.maximum(spreads, EXACT_LOSS * means**2)
+        return np.where(spreads > 0, spreads, spreads.max() or EXACT_LOSS)
+
+    @property
     def variance(self) -> float:
-        """The loss of the best constant. Constant labels get a sliver of their size instead."""
-        mean = self.labels @ self.weights
-        spread = float(np.mean((self.labels - mean[:, None]) ** 2 @ self.weights))
-        return max(spread, 1e-12 * float(np.mean(mean**2))) or 1e-12
+        return float(self.variances.mean())
+
+    @property
+    def constant_losses(self) -> Real:
+        """The `losses` of the best constant, against which errors are measured."""
+        return self.variances
+
+    def losses(self, outputs: Real) -> Real:
+        """(K,): what a model with these outputs is judged by, its mean squared errors."""
+        return np.asarray((outputs - self.labels) ** 2 @ self.weights)
+
+    @cached_property
+    def repeats(self) -> Index:
+        """(N,) numbers from 0, which are equal for the rows of one state."""
+        return self.states.labels_of_repeats()
+
+    @property
+    def n_distinct(self) -> int:
+        return int(self.repeats.max()) + 1
 
     def span(self, replicas: int) -> Span:
         if replicas not in self._spans:
             self._spans[replicas] = measure_span(self.factors, replicas)
         return self._spans[replicas]
 
-    def with_margin(self, margin: float) -> "Task":
-        other = replace(self, margin=margin)
+    def loss(self, span: Span) -> SampleLoss:
+        if span not in self._losses:
+            samples = make_samples(span, self.factors)
+            self._losses[span] = SampleLoss(samples, self.labels, self.weights)
+        return self._losses[span]
+
+    def relabelled(self, labels: Real) -> Self:
+        """The same states, whose spans need not be measured again."""
+        other = replace(self, labels=labels)
         other._spans.update(self._spans)
         return other
 
-    def take(self, rows: Index) -> "Task":
+    def take(self, rows: Index) -> Self:
         weights = self.weights[rows] / self.weights[rows].sum()
-        return replace(
-            self, factors=self.factors[rows], labels=self.labels[:, rows], weights=weights
-        )
+        labels = np.ascontiguousarray(self.labels[:, rows])
+        return replace(self, states=self.states.take(rows), labels=labels, weights=weights)
 
-    def split(self, most: int | None = None) -> tuple["Task", "Task"]:
-        """Samples to train on and samples to hold out, `most` in all; always the same ones."""
-        rows = np.random.default_rng(0).permutation(len(self))[:most]
-        n_held = max(1, round(HELD_OUT_FRACTION * len(rows)))
-        return self.take(rows[n_held:] if len(rows) > 1 else rows), self.take(rows[:n_held])
+    def at_most(self, count: int) -> Self:
+        """A random subset of this size, if there are more samples; always the same one."""
+        if len(self) <= count:
+            return self
+        return self.take(np.sort(np.random.default_rng(0).choice(len(self), count, replace=False)))
 
-    def loss(self, span: Span) -> SampleLoss:
-        return SampleLoss(make_samples(span, self.factors), self.labels, self.weights, self.margin)
+    def split(self) -> tuple[Self, Self]:
+        """Samples to train on, and a fifth to hold out, with no state in both; always the same."""
+        # A few states, each many times over, are the whole population. Then their rows are split.
+        groups = self.repeats if self.n_distinct >= 1 / HELD_OUT_FRACTION else np.arange(len(self))
+        if not groups.any():
+            return self, self
+        places = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
+        is_held = places < max(1, round(HELD_OUT_FRACTION * (groups.max() + 1)))
+        return self.take(np.flatnonzero(~is_held)), self.take(np.flatnonzero(is_held))
+
+
+@dataclass(frozen=True, eq=False)
+class ClassTask(Task):
+    """States with classes. A label is 1 for the true class; two classes have only the second's."""
+
+    n_classes: int
+
+    @cached_property
+    def readout(self) -> Readout:
+        return Vote(self.n_classes)
+
+    @cached_property
+    def classes(self) -> Index:
+        """(N,): the number of each state's class."""
+        return decide(self.labels - 0.5)
+
+    @cached_property
+    def priors(self) -> Real:
+        return np.bincount(self.classes, self.weights, self.n_classes)
+
+    @property
+    def constant_losses(self) -> Real:
+        return np.array([max(1 - self.priors.max(), EXACT_LOSS)])
+
+    def losses(self, outputs: Real) -> Real:
+        """(1,): the share of mistakes, for these scores."""
+        return np.array([self.weights @ (decide(outputs) != self.classes)])
+
+
+def decide(scores: Real) -> Index:
+    """The class with the highest of (K, N) scores. One row is the lead of the second of two."""
+    return (scores[0] > 0).astype(int) if len(scores) == 1 else np.asarray(scores.argmax(axis=0))
+
+
+def class_labels(classes: Index, n_classes: int) -> Real:
+    """The labels of a `ClassTask`, from the number of each state's class."""
+    return np.equal.outer(np.arange(n_classes == 2, n_classes), classes).astype(float)
+
+
+def _as_batch(states: Any) -> Batch:
+    return DenseBatch(factorise(as_states(states)))
 
 
 def regression_task(states: Any, labels: Any, sample_weight: Any = None) -> Task:
     """Check a user's states and numbers."""
-    states = as_states(states)
-    columns = as_labels(labels, len(states)).reshape(len(states), -1).T
+    batch = _as_batch(states)
+    columns = as_labels(labels, len(batch)).reshape(len(batch), -1).T
     if len(columns) > MAX_OUTPUTS:
         raise TooLargeError(
             f"labels has {len(columns)} columns, and one circuit reads at most {MAX_OUTPUTS} "
             "outputs. Fit a model for each group of columns."
         )
-    return _weighted(
-        Task(factorise(states), columns.copy(), as_weights(sample_weight, len(states)))
-    )
+    task = Task(batch, columns.copy(), as_weights(sample_weight, len(batch)))
+    # A sample of weight zero must not widen the span.
+    return task if task.weights.all() else task.take(np.flatnonzero(task.weights))
 
 
 def classification_task(
     states: Any, labels: Any, sample_weight: Any = None, classes: Index | None = None
-) -> tuple[Task, Index]:
+) -> tuple[ClassTask, Index]:
     """Check a user's states and classes. Unless they are given, also find the sorted classes."""
-    states = as_states(states)
-    labels = as_class_labels(labels, len(states))
+    batch = _as_batch(states)
+    labels = as_class_labels(labels, len(batch))
     if classes is None:
         classes = np.unique(labels)
     elif len(unknown := labels[~np.isin(labels, classes)]):
@@ -127,12 +209,6 @@ def classification_task(
             f"labels must have from 2 to {MAX_CLASSES} different classes; received {len(classes)}. "
             "For numbers, use QNNRegressor."
         )
-    # Two classes need only one output, the probability of the second.
-    targets = (classes[len(classes) == 2 :, None] == labels).astype(float)
-    task = Task(factorise(states), targets, as_weights(sample_weight, len(states)), len(classes))
-    return _weighted(task), classes
-
-
-def _weighted(task: Task) -> Task:
-    """A sample of weight zero must not widen the span."""
-    return task if task.weights.all() else task.take(np.flatnonzero(task.weights))
+    targets = class_labels((classes[:, None] == labels).argmax(axis=0), len(classes))
+    task = ClassTask(batch, targets, as_weights(sample_weight, len(batch)), len(classes))
+    return task if task.weights.all() else task.take(np.flatnonzero(task.weights)), classes

@@ -13,6 +13,7 @@ from qexpress.cli.options import Classify, Data, Json, Plot, Reading, Seed, Trai
 from qexpress.report.tables import fields_text, text_table
 from qexpress.support.atomic import check_figure_path, check_writable, discard_partials, is_stream
 from qexpress.support.errors import InputError
+from qexpress.support.interrupts import deferred_interrupt
 
 INTERRUPTED = 130
 _CUT_SHORT = ("interrupted", "time_limit")
@@ -54,7 +55,8 @@ def fit(
     model = estimator_for(labels, classify)(**parameters, random_state=seed)
     # A device's folder is no place for a file.
     checkpoint = None if is_stream(out) else out.with_name(out.name + ".checkpoint")
-    with progress_bar() as progress:
+    # One Ctrl-C stops the fit, but never the saving of its result.
+    with progress_bar() as progress, deferred_interrupt():
         model.fit(
             states, labels, validation=held, checkpoint=checkpoint, resume=resume, progress=progress
         )
@@ -66,9 +68,10 @@ def fit(
     if plot is not None:
         model.plot(_tagged(plot, tag))
     summary, explanation = model.summary(), model.explain()
+    fields = {name: value for name, value in summary.items() if name != "candidates"}
     show(
         summary | {"explanation": explanation.to_dict(), "model": str(written)},
-        lambda: f"{fields_text(summary)}\n\n{explanation}",
+        lambda: f"{fields_text(fields)}\n\n{model.candidates_}\n\n{explanation}",
         as_json,
     )
     if not is_finished:

@@ -1,11 +1,10 @@
-"""How the engine's functions, and the loops around them, are compiled."""
+"""How the engine's functions are compiled. No other package uses Numba."""
 
 import zlib
 from collections.abc import Callable
-from functools import cache, update_wrapper, wraps
+from functools import cache, partial, wraps
 from inspect import isfunction
 from pathlib import Path
-from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -20,18 +19,20 @@ _METHOD_NAMES: set[str] = set()
 
 @cache
 def _source_digest() -> int:
-    """Of every package that a kernel may draw code from."""
-    root = Path(__file__).parents[1]
-    files = (f for name in ("hilbert", "engine", "training") for f in (root / name).glob("*.py"))
-    return zlib.crc32(b"".join(file.read_bytes() for file in sorted(files)))
+    """Of this package, which holds all code that is compiled."""
+    files = sorted(Path(__file__).parent.glob("*.py"))
+    return zlib.crc32(b"".join(file.read_bytes() for file in files))
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls: cached on disk, and free of the interpreter lock."""
-    renamed = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     # Numba files its cache under this name, and by itself watches only the function's own source.
-    update_wrapper(renamed, function, updated=()).__qualname__ += f"_{_source_digest():08x}"
-    return cast(F, numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(renamed))
+    function.__qualname__ += f"_{_source_digest():08x}"
+    compiler = partial(numba.njit, function, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+    try:
+        return cast(F, compiler(cache=True))
+    except RuntimeError:  # No folder is writable, so each process compiles for itself.
+        return cast(F, compiler())
 
 
 def inline(function: F) -> F:
@@ -42,15 +43,8 @@ def inline(function: F) -> F:
     return cast(F, compiler(function))
 
 
-def shared(function: F, paste: bool = True) -> F:
-    """Let kernels call a function too. Python goes on interpreting it, on any objects.
-
-    Args:
-        paste: Have Numba paste it into its callers, which saves optimising its kernels once more.
-            Compiled apart, it loses the branches that an argument of None rules out.
-    """
-    if paste:
-        vars(function).update(py_func=function, targetoptions={"inline": "always"})
+def shared(function: F) -> F:
+    """Let kernels call a function too. Python goes on interpreting it, on any objects."""
     return cast(F, extending.register_jitable(**_OPTIONS)(function))
 
 

@@ -17,8 +17,8 @@ from qexpress.experiments.sweep_workers import workers
 from qexpress.inputs.arrays import to_array
 from qexpress.inputs.labels import as_class_labels, as_labels, as_weights
 from qexpress.inputs.states import as_states
-from qexpress.models.candidates import list_candidates
 from qexpress.models.estimators import QNNClassifier, estimator_for
+from qexpress.models.selection.architectures import group_by_replicas
 from qexpress.models.settings import Settings
 from qexpress.report.sweep import plot_sweep
 from qexpress.support.arguments import check_choice, check_integer
@@ -121,6 +121,7 @@ def _estimator(labels: Any, classify: bool | None, parameters: dict[str, Any]) -
 def _experiment(estimator: Any, states: Any, labels: Any, weights: Any) -> tuple[Experiment, Task]:
     """Checked once, and as plain arrays, which a worker can take without the user's packages."""
     states = as_states(states)
+    task: Task
     if isinstance(estimator, QNNClassifier):
         labels = as_class_labels(labels, len(states))
         task = classification_task(states, labels, weights)[0]
@@ -137,7 +138,7 @@ def _architectures(task: Task, estimator: Any, sizes: list[tuple[int, int]]) -> 
     for replicas, ancillas in sizes:
         parameters = estimator.get_params() | {"replicas": replicas, "ancillas": ancillas}
         try:
-            list_candidates(DataStudy(task, QUICK), Settings.checked(parameters))
+            group_by_replicas(DataStudy(task, QUICK), Settings.checked(parameters))
         except InputError as refusal:
             refusals.append(refusal)
     if len(refusals) == len(sizes):

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from qexpress.circuits.network import Network
+from qexpress.circuits.readouts import Vote
 from qexpress.export.preparation import all_replica_wires
 from qexpress.support.arrays import Index
 from qexpress.support.errors import InputError
@@ -22,23 +23,16 @@ def describe(network: Network, classes: Classes = None) -> dict[str, Any]:
         "ancilla_wires": list(architecture.ancilla_wires),
         "replica_wires": [list(wires) for wires in all_replica_wires(architecture)],
         "readout_wires": [int(wire) for wire in network.layout.readout],
-        "scale": network.scale.tolist(),
-        "shift": network.shift.tolist(),
-        "output": "output k = scale[k] * mean((-1)^bit) + shift[k], on readout_wires[k]",
+        **network.readout.describe(),
     }
-    if classes is not None and len(classes) != network.n_classes:
+    n_outputs = len(network.outcome_values)
+    if classes is not None and len(classes) != n_outputs:
         raise InputError(
-            f"classes must have one label for each of the model's {network.n_classes} classes; "
+            f"classes must have one label for each of the model's {n_outputs} classes; "
             f"received {len(classes)}."
         )
-    if network.n_classes:
-        facts["output"] = (
-            f"a shot votes for classes[b mod {network.n_classes}], where b is the readout bits "
-            "as a binary number, first wire most significant"
-        )
-        facts["classes"] = list(
-            map(_plain, range(network.n_classes) if classes is None else classes)
-        )
+    if classes is not None or isinstance(network.readout, Vote):
+        facts["classes"] = list(map(_plain, range(n_outputs) if classes is None else classes))
     return facts
 
 

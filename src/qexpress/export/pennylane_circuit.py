@@ -7,6 +7,7 @@ from typing import Any
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.network import Network
+from qexpress.circuits.readouts import Affine
 from qexpress.export.description import Classes, describe
 from qexpress.export.preparation import all_replica_wires, pennylane_operations, prepare_state
 from qexpress.export.program import Program
@@ -34,7 +35,9 @@ def to_pennylane(
     architecture, metadata = network.architecture, describe(network, classes)
     native = callable(preparation)
     flat = None if native else prepare_state(preparation, architecture.n_qubits)
-    tape = checked_export(network, partial(_write, bool(network.n_classes)), _simulate, flat)
+    tape = checked_export(
+        network, partial(_write, isinstance(network.readout, Affine)), _simulate, flat
+    )
 
     def circuit(*args: Any, **kwargs: Any) -> Any:
         if native:
@@ -57,14 +60,14 @@ def to_pennylane(
     return export
 
 
-def _write(classifier: bool, program: Program) -> Any:
+def _write(by_wire: bool, program: Program) -> Any:
     qml = import_extra("pennylane", "pennylane")
     # Exporting inside a QNode must not queue these on that QNode.
     with qml.QueuingManager.stop_recording():
         operations = [qml.Identity(wire) for wire in program.idle_wires]
         for name, wires, angles in program.instructions:
             operations.append(qml.CNOT(wires) if name == "cx" else qml.U3(*angles, wires=wires))
-        if classifier:
+        if not by_wire:
             measurements = [qml.probs(wires=program.readout)]
         else:
             measurements = [qml.expval(qml.Z(wire)) for wire in program.readout]

@@ -10,6 +10,7 @@ import numpy as np
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.layout import Layout, Pair
 from qexpress.circuits.network import Network
+from qexpress.circuits.readouts import Bare
 from qexpress.export.preparation import Preparation
 from qexpress.export.program import Program
 from qexpress.export.synthesis import HADAMARD, IDENTITY, synthesize, turn
@@ -114,6 +115,4 @@ def _read_in_full(n_wires: int, pairs: list[Pair], gates: list[Complex]) -> Netw
     last_pairs = [(wire, (wire + 1) % max(n_wires, 2)) for wire in range(n_wires)]
     layout = Layout(n_wires, (*pairs, *last_pairs), tuple(range(n_wires)))
     all_gates = np.array(gates + [skew] * n_wires)
-    return Network(
-        Architecture(n_wires, 1, 0), layout, all_gates, np.ones(n_wires), np.zeros(n_wires)
-    )
+    return Network(Architecture(n_wires, 1, 0), layout, all_gates, Bare(n_wires))

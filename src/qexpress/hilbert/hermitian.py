@@ -9,6 +9,13 @@ def adjoint(matrices: Complex) -> Complex:
     return matrices.conj().swapaxes(-1, -2)
 
 
+def kron(left: Complex, right: Complex) -> Complex:
+    """The Kronecker products of two stacks of square matrices."""
+    size = left.shape[-1] * right.shape[-1]
+    outer: Complex = left[..., :, None, :, None] * right[..., None, :, None, :]
+    return outer.reshape(*outer.shape[:-4], size, size)
+
+
 def inner(a: Complex, b: Complex) -> float:
     """Tr(a b) for Hermitian matrices, summed over any leading axes."""
     return float(np.vdot(a, b).real)

@@ -3,17 +3,16 @@
 It is a convex quadratic. `theory` minimises it over what is reachable, and `training` over gates.
 """
 
-import copy
 from functools import cached_property
+from math import inf, isqrt
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import linalg
 
 from qexpress.hilbert.hermitian import from_vector, to_vector
-from qexpress.hilbert.penalties import penalise
-from qexpress.hilbert.samples import MixedSamples, Samples
-from qexpress.support.arrays import Complex, Index, Real
+from qexpress.hilbert.samples import FeatureSamples, Samples
+from qexpress.support.arrays import Complex, Real
 
 MAX_FORM_SIZE = 2500
 MAX_CACHED_FEATURES = 2**19
@@ -31,26 +30,18 @@ class OperatorLoss(Protocol):
         """The loss of (K, d0, d0) operators, averaged over the K outputs, and its gradient."""
 
 
-class VectorLoss(Protocol):
-    def with_slopes(self, vectors: Real) -> tuple[float, Real]:
-        """The loss of operators as (K, d0**2) vectors, and its gradient as such."""
-
-
 class SampleLoss:
     """sum_l w_l (Tr(O_k rho_l) - y_kl)^2, for (K, N) labels and weights that sum to 1."""
 
-    def __init__(
-        self, samples: Samples, labels: Real, weights: Real, margin: float | None = None
-    ) -> None:
+    def __init__(self, samples: Samples, labels: Real, weights: Real) -> None:
         self.samples, self.labels, self.weights = samples, labels, weights
-        self._margin = margin
         self.dimension = samples.dimension
         self.flops = 2 * samples.flops
 
     def with_gradient(self, operators: Complex) -> tuple[float, Complex]:
-        outputs = self.samples.expectations(operators)
-        loss, slopes = penalise(outputs, self.labels, self.weights, self._margin)
-        return loss, self.samples.combine(slopes)
+        errors = self.samples.expectations(operators) - self.labels
+        slopes = errors * self.weights * (2 / len(errors))
+        return float(np.vdot(slopes, errors)) / 2, self.samples.combine(slopes)
 
     def terms_and_gradient(self, operators: Complex) -> tuple[list[float], Complex]:
         """The loss as the terms that are added to compute it, which tell its rounding error."""
@@ -61,15 +52,11 @@ class SampleLoss:
     def label_size(self) -> float:
         return float(np.abs(self.labels).max())
 
-    def take(self, rows: Index) -> "SampleLoss":
-        """These samples' share of the loss, scaled so that its mean over batches is the whole."""
-        weights = self.weights[rows] * (len(self.weights) / len(rows))
-        return SampleLoss(self.samples.take(rows), self.labels[:, rows], weights, self._margin)
-
     def relabelled(self, labels: Real) -> "SampleLoss":
         """The loss of other labels on the same samples; it keeps the form, if that is known."""
-        other = copy.copy(self)
-        other.labels = labels
+        other = SampleLoss(self.samples, labels, self.weights)
+        if "form" in vars(self):
+            other.form = self.form
         return other
 
     @cached_property
@@ -77,17 +64,19 @@ class SampleLoss:
         """The quadratic form of one output, on operators as vectors."""
         return self.samples.second_moment(self.weights)
 
-    def cheapest(self) -> OperatorLoss:
+    @cached_property
+    def quickest_samples(self) -> Samples:
+        """Few states are quicker to apply as a matrix of features."""
+        if self.dimension**2 * len(self.samples) > MAX_CACHED_FEATURES:
+            return self.samples
+        return FeatureSamples(np.ascontiguousarray(self.samples.features()), self.dimension)
+
+    @cached_property
+    def cheapest(self) -> "QuadraticLoss | SampleLoss":
         """The same function, in the form whose calls cost least."""
-        size = self.dimension**2
-        if self._margin is None and size <= MAX_FORM_SIZE and 8 * size**2 <= self.flops:
-            return ReducedLoss(self.dimension, 8.0 * size**2, self._quadratic())
-        has_features = isinstance(self.samples, MixedSamples)
-        if not has_features and size * len(self.samples) > MAX_CACHED_FEATURES:
-            return self
-        features, labels = map(np.ascontiguousarray, (self.samples.features(), self.labels))
-        on_vectors = FeatureLoss(features, labels, self.weights, self._margin)
-        return ReducedLoss(self.dimension, self.flops, on_vectors)
+        if form_flops(self.dimension) <= self.flops:
+            return self._quadratic()
+        return SampleLoss(self.quickest_samples, self.labels, self.weights)
 
     def _quadratic(self) -> "QuadraticLoss":
         size = self.dimension**2
@@ -99,23 +88,12 @@ class SampleLoss:
             # Nearly dependent states put the minimum far away, where rounding errors are large.
             centre[:] = 0
         value, gradient = self.with_gradient(from_vector(centre, self.dimension))
-        return QuadraticLoss(
-            centre.ravel(), value, to_vector(gradient).ravel(), self.form / len(centre)
-        )
+        return QuadraticLoss(centre, value, to_vector(gradient), self.form / len(centre))
 
 
-class FeatureLoss(NamedTuple):
-    """A `SampleLoss` with its states as (N, d0**2) vectors."""
-
-    features: Real
-    labels: Real
-    weights: Real
-    margin: float | None
-
-    def with_slopes(self, vectors: Real) -> tuple[float, Real]:
-        outputs = np.dot(vectors, self.features.T)
-        loss, slopes = penalise(outputs, self.labels, self.weights, self.margin)
-        return loss, np.dot(slopes, self.features)
+def form_flops(dimension: int) -> float:
+    """The cost of a `QuadraticLoss`, which is infinite if its matrix would be too large."""
+    return 8.0 * dimension**4 if dimension**2 <= MAX_FORM_SIZE else inf
 
 
 class QuadraticLoss(NamedTuple):
@@ -126,23 +104,16 @@ class QuadraticLoss(NamedTuple):
     slope: Real
     form: Real
 
-    def with_slopes(self, vectors: Real) -> tuple[float, Real]:
-        step = vectors.ravel() - self.centre
-        bend = np.dot(step.reshape(vectors.shape), self.form).ravel()
-        value = self.value + (step * (self.slope + bend)).sum()
-        return max(value, 0.0), (self.slope + 2 * bend).reshape(vectors.shape)
+    @property
+    def dimension(self) -> int:
+        return isqrt(len(self.form))
 
-
-class ReducedLoss(NamedTuple):
-    """An `OperatorLoss` through one of those two.
-
-    Kernels compile them too, so they keep to the NumPy that Numba knows.
-    """
-
-    dimension: int
-    flops: float
-    on_vectors: VectorLoss
+    @property
+    def flops(self) -> float:
+        return form_flops(self.dimension)
 
     def with_gradient(self, operators: Complex) -> tuple[float, Complex]:
-        value, slopes = self.on_vectors.with_slopes(to_vector(operators))
-        return value, from_vector(slopes, self.dimension)
+        step = to_vector(operators) - self.centre
+        bend = step @ self.form
+        value = self.value + float(np.vdot(step, self.slope + bend))
+        return max(value, 0.0), from_vector(self.slope + 2 * bend, self.dimension)

@@ -65,9 +65,21 @@ def make_samples(span: Span, factors: Complex) -> Samples:
     features = np.empty((len(factors), span.dimension**2))
     step = max(1, _CHUNK_ENTRIES // span.dimension**2)
     for start in range(0, len(factors), step):
-        rows = span.coordinates(factors[start : start + step])
-        features[start : start + step] = to_vector(rows.transpose(0, 2, 1) @ rows.conj())
-    return MixedSamples(features, span.dimension)
+        features[start : start + step] = to_vector(span.matrices(factors[start : start + step]))
+    return FeatureSamples(features, span.dimension)
+
+
+def overlaps(factors: Complex, others: Complex) -> Real:
+    """(N, M): Tr(rho_l sigma_j), for two batches of factors."""
+    if factors.shape[1] * others.shape[1] > factors.shape[2]:
+        left, right = (to_vector(each.mT @ each.conj()) for each in (factors, others))
+        return matmul(left, right.T)
+    rows, columns = (each.reshape(-1, each.shape[2]) for each in (factors, others))
+    amplitudes = matmul(rows, adjoint(columns))
+    squares = amplitudes.real**2 + amplitudes.imag**2
+    if factors.shape[1] * others.shape[1] == 1:
+        return np.asarray(squares)
+    return np.asarray(squares.reshape(*factors.shape[:2], *others.shape[:2]).sum(axis=(1, 3)))
 
 
 class PureSamples(Samples):
@@ -126,11 +138,12 @@ class PureSamples(Samples):
         return np.asarray((left @ np.stack([real, imaginary], axis=1)).reshape(len(self), -1))
 
     def overlaps(self) -> Real:
-        amplitudes = matmul(self._vectors, adjoint(self._vectors))
-        return np.asarray(amplitudes.real**2 + amplitudes.imag**2)
+        return overlaps(self._vectors[:, None], self._vectors[:, None])
 
 
-class MixedSamples(Samples):
+class FeatureSamples(Samples):
+    """States of any rank, each as a vector."""
+
     def __init__(self, features: Real, dimension: int) -> None:
         self._features = features
         self.dimension = dimension
@@ -144,7 +157,7 @@ class MixedSamples(Samples):
         return 16.0 * self._features.size
 
     def take(self, rows: Index | slice) -> Samples:
-        return MixedSamples(self._features[rows], self.dimension)
+        return FeatureSamples(self._features[rows], self.dimension)
 
     def expectations(self, operators: Complex) -> Real:
         return to_vector(operators) @ self._features.T

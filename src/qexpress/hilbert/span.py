@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qexpress.hilbert.factors import tensor_power
-from qexpress.hilbert.hermitian import adjoint
+from qexpress.hilbert.hermitian import adjoint, kron
 from qexpress.hilbert.symmetric import symmetric_basis, symmetric_dimension, symmetric_power
 from qexpress.support.arrays import Complex
+from qexpress.support.tolerances import ROUNDING
 
-# Dropping a direction changes a prediction by about its singular value, so only rounding goes.
-NEGLIGIBLE_SINGULAR_VALUE = 1e-14
 MAX_MEASURED_ENTRIES = 2**22
 MAX_MEASURED_RANK = 1024
 _CHUNK_ENTRIES = 2**20
@@ -61,6 +60,15 @@ class Span:
         else:
             power = tensor_power(factors, self.replicas)
         return power if self.subspace is None else _project(power, self.subspace)
+
+    def matrices(self, factors: Complex) -> Complex:
+        """The (N, dimension, dimension) density matrices of mixed states' replicas, in `basis`."""
+        if self.support is not None:
+            factors = _project(factors, self.support)
+        power = single = factors.mT @ factors.conj()
+        for _ in range(self.replicas - 1):
+            power = kron(power, single)
+        return power if self.subspace is None else adjoint(self.subspace) @ power @ self.subspace
 
     def basis(self) -> Complex:
         """(d**m, dimension) orthonormal columns."""
@@ -115,5 +123,6 @@ def _row_space(chunks: Iterable[Complex], dimension: int) -> Complex | None:
                 return None
             kept = np.asarray(np.linalg.qr(kept, mode="r"))
     vectors, values, _ = np.linalg.svd(kept.T, full_matrices=False)
-    rank = np.count_nonzero(values > NEGLIGIBLE_SINGULAR_VALUE * values[0])
+    # Dropping a direction changes a prediction by about its singular value, so only rounding goes.
+    rank = np.count_nonzero(values > ROUNDING * values[0])
     return None if rank == dimension else np.ascontiguousarray(vectors[:, :rank])

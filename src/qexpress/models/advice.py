@@ -1,16 +1,25 @@
-"""What a study's floors mean for the user, mostly in words."""
+"""What floors and held-out errors mean for the user, mostly in words."""
 
 import numpy as np
 
-from qexpress.models.candidates import Choice
+from qexpress.circuits.readouts import Vote
+from qexpress.learning.heldout import HeldOut
+from qexpress.models.explanation import Explanation
+from qexpress.models.fitted import Fitted
+from qexpress.models.settings import Settings
+from qexpress.support.tolerances import EXACT_LOSS
 from qexpress.theory.data_study import DataStudy
-from qexpress.theory.floors import Floor
-from qexpress.theory.heldout import EXACT
+from qexpress.theory.floors import Floor, find_floor
 from qexpress.theory.reachable import count_pinned
-from qexpress.theory.study import Study, TargetStudy
+from qexpress.theory.study import Study
+from qexpress.training.run import Stop
+
+MAX_EXPLAINED_SPAN = 256
+SMALL_ERROR = 1e-4
+"""Of the labels' variance: an error of 1% of their spread, which needs no cure."""
 
 
-def remedy(floor: Floor, n_classes: int) -> str:
+def remedy(floor: Floor, study: Study) -> str:
     """What lifts a floor's obstruction."""
     affine = f"an affine output (scale {floor.scale:.3g})"
     if count_pinned(floor.architecture.n_wires, floor.certificate.span.dimension) > 1:
@@ -21,70 +30,106 @@ def remedy(floor: Floor, n_classes: int) -> str:
         "norm": affine,
         "incompatible": "an affine output, or more replicas",
     }
-    if n_classes:
+    if isinstance(study.readout, Vote):
         remedies |= dict.fromkeys(("norm", "incompatible"), "more replicas may help")
     return remedies.get(floor.obstruction or "", "")
 
 
-def estimate_noise(study: Study, replicas: int) -> float | None:
-    """The labels' variance that neither this many replicas nor more explain, if samples tell it."""
-    if not isinstance(study, DataStudy) or study.n_classes:
-        return None
-    while study.needs_more_replicas(replicas):
+def least_error(study: Study, replicas: int) -> HeldOut:
+    """On this many replicas, or on more while they help."""
+    while not study.error(replicas).is_exact and study.needs_more_replicas(replicas):
         replicas += 1
-    return study.problem(replicas).unexplained_variance
+    return study.error(replicas)
 
 
-def recommendation(study: Study, choice: Choice) -> str:
-    architecture = choice.architecture
-    parts = [_plural(architecture.replicas, "replica"), _plural(architecture.ancillas, "ancilla")]
-    output = ""
-    if choice.output == "affine":
-        solution = study.landscape(architecture.replicas).estimate(architecture.n_wires, "affine")
-        output = f" with an affine output of scale {solution.scale.max():.3g}"
-    error = "expected" if isinstance(study, TargetStudy) else "held-out"
-    reach = f"the best {error} error, {choice.held_out.loss:.3g}"
-    if choice.held_out.is_exact:
-        reach = f"an exact fit on {study.domain(architecture.replicas)}"
-    name = f"{architecture.name} ({', '.join(parts)})"
-    return f"Use {name}{output}: the fewest wires that reach {reach}."
+def noise_variance(study: Study, replicas: int) -> float | None:
+    """The labels' variance that neither this many replicas nor more explain, if samples tell it."""
+    if not isinstance(study, DataStudy) or isinstance(study.readout, Vote):
+        return None
+    return least_error(study, replicas).noise
 
 
-def _plural(count: int, noun: str) -> str:
-    return f"{count or 'no'} {noun}{'s' * (count > 1)}"
+def explain(study: Study, fitted: Fitted, settings: Settings) -> Explanation:
+    architecture, loss = fitted.network.architecture, fitted.loss
+    replicas = architecture.replicas
+    if not study.fits_limits(replicas) or study.span(replicas).dimension > MAX_EXPLAINED_SPAN:
+        return unexamined(fitted)
+    floor, gap = find_floor(study, architecture, fitted.network.readout.name), _gap(fitted)
+    if gap is not None and -EXACT_LOSS * study.variance < gap < 0:
+        gap = 0.0  # Only rounding error makes it negative.
+    attainable = min(floor.upper, loss)
+    # A regularised fit leaves some of the noise unfitted, and so ends above its floor on purpose.
+    is_deliberate = fitted.stop == Stop.CONVERGED or floor.obstruction == "noise"
+    noise = 0.0 if loss <= EXACT_LOSS * study.variance else noise_variance(study, replicas) or 0.0
+    noise = max(
+        min(noise, loss if is_deliberate else attainable),
+        attainable * (floor.obstruction == "noise"),
+    )
+    parts = {"noise": noise, "architecture": max(attainable - noise, 0.0)}
+    parts["training"] = loss - sum(parts.values())
+    advice = _advice(study, fitted, settings, floor, parts | {"gap": gap or 0.0})
+    shares = parts["noise"], parts["architecture"], parts["training"]
+    return Explanation(loss, *shares, gap, floor.lower, floor.obstruction, advice)
 
 
-def exact_degree(study: Study, choice: Choice) -> int | None:
-    counts = range(1, choice.architecture.replicas + 1) if choice.held_out.is_exact else ()
-    return next((m for m in counts if study.unconstrained_error(m).is_exact), None)
+def unexamined(fitted: Fitted) -> Explanation:
+    advice = _verdict(fitted) or "This size is past the limit for floors. Go by the held-out loss."
+    return Explanation(
+        fitted.loss, None, None, None, _gap(fitted), None, None, advice + _limits(fitted)
+    )
 
 
-def caveats(study: Study, choice: Choice, noise: float | None, most: int) -> tuple[str, ...]:
-    if not isinstance(study, DataStudy):
-        return ("Floors bound the expected loss over Haar-random pure states.",)
-    replicas, notes = choice.architecture.replicas, []
-    if degree := exact_degree(study, choice):
-        notes.append(f"The labels are a polynomial of degree {degree} in the density matrix.")
-    elif noise is not None and noise > EXACT * study.variance:
-        notes.append(
-            f"The labels are not a polynomial of degree {most} or less. What remains, with "
-            f"standard deviation {np.sqrt(noise):.2g}, is noise, or a function beyond that limit."
+def _gap(fitted: Fitted) -> float | None:
+    if fitted.history.shape[1] > 1:
+        return float(fitted.history[-1, 1] - fitted.loss)
+    is_comparable = fitted.held_out is not None and fitted.classes is None
+    return (fitted.held_out or 0.0) - fitted.loss if is_comparable else None
+
+
+def _verdict(fitted: Fitted) -> str | None:
+    """What the held-out loss alone says, if it is decisive or the labels are classes."""
+    held_out, constant = fitted.held_out, fitted.candidates.constant_loss
+    if held_out is None or not constant:
+        return None
+    if fitted.classes is not None:
+        mistakes = f"{held_out:.1%} of new states are expected to get the wrong class"
+        return f"{mistakes}, and {constant:.1%} would with the majority class."
+    if held_out <= SMALL_ERROR * constant:
+        return f"Nothing to change: the held-out loss is {held_out / constant:.1g} of a constant's."
+    if held_out >= constant and not fitted.depth:
+        return "No candidate beats a constant on held-out states. Add samples, or check the labels."
+    return None
+
+
+def _advice(
+    study: Study, fitted: Fitted, settings: Settings, floor: Floor, parts: dict[str, float]
+) -> str:
+    architecture = fitted.network.architecture
+    is_judged = fitted.held_out is not None or study.is_determined(architecture.replicas)
+    if max(parts.values()) <= EXACT_LOSS * study.variance and is_judged and fitted.classes is None:
+        return f"Nothing to change: the fit is exact on {study.domain(architecture.replicas)}."
+    if verdict := _verdict(fitted):
+        return verdict + (
+            "" if verdict.startswith("Nothing") or not fitted.held_out else _limits(fitted)
         )
-    if not (domain := study.domain(replicas)).startswith("all "):
-        notes.append(f"The verdict holds only on {domain}.")
-    scarce = [
-        m for m in range(1, most + 1) if study.is_worth_examining(m) and not study.is_determined(m)
-    ]
-    if scarce:
-        unknowns = study.span(scarce[0]).dimension ** 2
-        notes.append(
-            f"From {_plural(scarce[0], 'replica')} on there are too few samples "
-            f"({len(study.task):,}, for {unknowns:,} unknowns): a zero floor there says only that "
-            "the labels can be memorised. Go by the held-out error."
-        )
-    if study.n_classes == 2:
-        notes.append(
-            "The Helstrom bound is the single-shot limit on these samples. Even random labels can "
-            "score near 100% there, so judge by the held-out success beside it."
-        )
-    return tuple(notes)
+    # Every fit has some gap, so it is named only when it dwarfs the rest.
+    weights = parts | {"gap": parts["gap"] / 2 if is_judged else np.inf}
+    if fitted.stop == Stop.CONVERGED:
+        weights["gap"] += weights.pop("training")
+    cure = remedy(floor, study)
+    given = [name for name in ("depth", "optimizer", "max_iter") if getattr(settings, name)]
+    freed = f", or leave {' and '.join(given)} on 'auto'" if given else ""
+    verb = "cannot" if floor.lower > floor.upper / 2 else "is not expected to"
+    return {
+        "noise": "The loss is mostly label noise, which more samples average out; or else the "
+        "labels are no polynomial of a degree that was examined.",
+        "architecture": f"{architecture.name} {verb} do much better at any depth"
+        + (f". The remedy: {cure}." if cure else "."),
+        "training": f"The architecture can do better: add depth or iterations{freed}.",
+        "gap": "The samples leave the operator partly open, so new states do worse. Add samples.",
+    }[max(weights, key=lambda name: weights[name])] + _limits(fitted)
+
+
+def _limits(fitted: Fitted) -> str:
+    limits = fitted.candidates.limits[:1]
+    return "".join(f" A limit kept out {limit}." for limit in limits)

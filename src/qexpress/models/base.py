@@ -10,24 +10,31 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
+from qexpress.batches.dense import DenseBatch
+from qexpress.circuits.readouts import Affine
 from qexpress.circuits.task import Task
 from qexpress.engine.devices import engine_for
 from qexpress.export.preparation import check_width
 from qexpress.hilbert.factors import factorise
 from qexpress.hilbert.qubits import count_qubits
 from qexpress.inputs.states import as_states
-from qexpress.models.explanation import Explanation, explain, unexamined
+from qexpress.models.advice import explain, unexamined
+from qexpress.models.explanation import Explanation
 from qexpress.models.fitted import HISTORY_FIELDS, Fitted, write_model
-from qexpress.models.fitting import fingerprint, fit, seed_from, study_of
+from qexpress.models.fitting import fingerprint, fit, recorded_data, seed_from, study_of
+from qexpress.models.selection.search import Search
 from qexpress.models.settings import Settings
 from qexpress.report.curves import plot_history
 from qexpress.support.arrays import Complex, Index, Real
 from qexpress.support.atomic import PathLike
 from qexpress.support.errors import InputError, warn
+from qexpress.support.interrupts import deferred_interrupt
 from qexpress.support.threads import own_threads
 from qexpress.targets.base import Target
+from qexpress.theory.data_study import DataStudy
+from qexpress.theory.study import Study
 from qexpress.training.journal import Checkpoint, Journal, Reporter
-from qexpress.training.prediction import mean_values
+from qexpress.training.prediction import predict
 
 MAX_KEPT_BYTES = 2**28
 
@@ -113,11 +120,15 @@ class Model(BaseEstimator):  # type: ignore[misc]
         if checkpoint is not None:
             digest = fingerprint(settings, self._given_seed, source, validation)
             saved = Checkpoint(Path(checkpoint), digest, resume)
-        journal = Journal(seed_from(self.random_state), settings.time_limit, saved, progress)
-        fitted, shortfall = fit(source, validation, classes, settings, journal)
-        self._keep(replace(fitted, feature_names=feature_names), _origin_of(source, fitted))
-        if shortfall:
-            warn(shortfall)
+        study, seed = study_of(source), seed_from(self.random_state)
+        data = recorded_data(study, validation)
+        with deferred_interrupt() as interrupt:
+            journal = Journal(seed, settings.time_limit, saved, progress, data, interrupt)
+            fitted, warnings = fit(Search(study, settings, journal), validation)
+            fitted = replace(fitted, classes=classes, feature_names=feature_names)
+            self._keep(fitted, _origin_of(study, fitted))
+        for warning in warnings:
+            warn(warning)
         return self
 
     def _column_names(self, states: Any, validation: tuple[Any, Any] | None) -> list[str] | None:
@@ -135,18 +146,23 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def _given_seed(self) -> int | None:
         return int(self.random_state) if isinstance(self.random_state, Integral) else None
 
-    def _keep(self, fitted: Fitted, origin: Task | Target | Explanation) -> None:
+    def _keep(self, fitted: Fitted, origin: Study | Explanation) -> None:
         """`origin` is what was fitted, until `explain` has reduced it to its numbers."""
         self._fitted, self._origin = fitted, origin
         network = fitted.network
-        architecture, is_single = network.architecture, len(network.scale) == 1
+        architecture, readout = network.architecture, network.readout
         self.network_ = network
         self.architecture_ = architecture.name
         self.replicas_, self.ancillas_ = architecture.replicas, architecture.ancillas
         self.placement_, self.readout_ = architecture.placement, network.layout.readout
-        self.depth_, self.output_ = fitted.depth, fitted.output
-        self.scale_: Any = float(network.scale[0]) if is_single else network.scale
-        self.shift_: Any = float(network.shift[0]) if is_single else network.shift
+        self.depth_, self.output_ = fitted.depth, readout.name
+        ones = np.ones(len(readout.values))
+        scale, shift = (
+            (readout.scale, readout.shift) if isinstance(readout, Affine) else (ones, 0 * ones)
+        )
+        self.scale_: Any = float(scale[0]) if len(ones) == 1 else scale
+        self.shift_: Any = float(shift[0]) if len(ones) == 1 else shift
+        self.held_out_loss_, self.candidates_ = fitted.held_out, fitted.candidates
         self.loss_, self.n_iter_ = fitted.loss, len(fitted.history)
         fields = [(name, float) for name in HISTORY_FIELDS[: fitted.history.shape[1]]]
         self.history_ = np.ascontiguousarray(fitted.history).view(fields)[:, 0]
@@ -177,19 +193,17 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return states, factors
 
     @own_threads()
-    def _mean_values(self, states: Any, table: Real, allow_mixed: bool) -> Real:
-        """(N, K) means of a table's rows over the readout outcomes."""
+    def _means(self, states: Any, values: Real, allow_mixed: bool) -> Real:
+        """(N, K) means of (K, 2**r) values over the readout's outcomes."""
         factors = self._checked(states, allow_mixed)[1]
-        return mean_values(self._result.network, table, factors, self.device)
+        return predict(self._result.network.with_values(values), factors, self.device).T
 
     @own_threads()
     def explain(self) -> Explanation:
         """Split the loss into noise, floor and the rest, and say what to change."""
         fitted = self._result
         if not isinstance(self._origin, Explanation):
-            architecture = fitted.network.architecture
-            study = study_of(self._origin)
-            self._origin = explain(study, architecture, fitted.output, fitted.loss, fitted.held_out)
+            self._origin = explain(self._origin, fitted, self._settings())
         return self._origin
 
     def summary(self) -> dict[str, Any]:
@@ -197,9 +211,11 @@ class Model(BaseEstimator):  # type: ignore[misc]
         fitted = self._result
         names = (
             "architecture", "replicas", "ancillas", "placement", "readout", "depth", "output",
-            "scale", "shift", "optimizer", "stop_reason", "n_iter", "loss", "seed",
+            "scale", "shift", "optimizer", "stop_reason", "n_iter", "loss", "held_out_loss", "seed",
         )  # fmt: skip
         summary = {name: _plain(getattr(self, f"{name}_")) for name in names}
+        summary["constant_loss"] = fitted.candidates.constant_loss
+        summary["candidates"] = fitted.candidates.to_dicts()
         return summary if fitted.classes is None else summary | {"classes": fitted.classes.tolist()}
 
     def plot(self, path: PathLike) -> None:
@@ -233,10 +249,14 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, str) else np.asarray(value).tolist()
 
 
-def _origin_of(source: Task | Target, fitted: Fitted) -> Task | Target | Explanation:
+def _origin_of(study: Study, fitted: Fitted) -> Study | Explanation:
     """What `explain` will need. States are copied, since their owner may change them."""
-    if not isinstance(source, Task):
-        return source
-    if source.factors.nbytes > MAX_KEPT_BYTES:
-        return unexamined(fitted.loss, fitted.held_out)
-    return replace(source, factors=source.factors.copy())
+    if not isinstance(study, DataStudy):
+        return study
+    if study.task.factors.nbytes > MAX_KEPT_BYTES:
+        return unexamined(fitted)
+    copy = DataStudy(
+        replace(study.task, states=DenseBatch(study.task.factors.copy())), study.effort
+    )
+    copy.errors = study.errors
+    return copy

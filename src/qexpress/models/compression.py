@@ -7,32 +7,31 @@ from itertools import combinations, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.linalg import hadamard
 from scipy.sparse.csgraph import shortest_path
 
 from qexpress.circuits.chain import Chain
 from qexpress.circuits.layout import Layout, Pair
-from qexpress.circuits.network import Network, outcome_table
+from qexpress.circuits.network import Network
 from qexpress.circuits.patterns import check_pairs
+from qexpress.circuits.readouts import Affine, Bare
 from qexpress.circuits.wiring import Wiring
 from qexpress.export.synthesis import HADAMARD, synthesize
 from qexpress.hilbert.span import Span
 from qexpress.models.base import Model
 from qexpress.support.arguments import check_choice, check_number
-from qexpress.support.arrays import Complex, Index, Seed
+from qexpress.support.arrays import Index, Seed
 from qexpress.support.errors import InputError, TooLargeError
 from qexpress.support.threads import own_threads
-from qexpress.training.circuit import Circuit
-from qexpress.training.cnot_search import Aim, CnotSearch
-from qexpress.training.gates import Point
+from qexpress.training.circuit import Circuit, Point
+from qexpress.training.cnot_search import CnotSearch, Goal
 from qexpress.training.journal import Reporter
-from qexpress.training.matching import Matching, Pattern
-from qexpress.training.meters import operators_on
+from qexpress.training.matching import Eigenbasis, Matching
+from qexpress.training.prediction import output_operators, string_operators
 
 M = TypeVar("M", bound=Model)
 
 DEFAULT_TOL, FINEST_TOL = 1e-9, 1e-10
-MAX_SPAN = 256
+MAX_COMPRESSED_SPAN = 256
 _SWAP = np.eye(4, dtype=complex)[[0, 2, 1, 3]]
 
 
@@ -67,14 +66,14 @@ def compress(
     if check_choice("inputs", inputs, ("all", "span")) == "all":
         span = Span(span.state_dimension, span.replicas, span.symmetric)
     pairs = _coupled_pairs(coupling, network.layout.n_wires)
-    scale = float(np.abs(network.scale).max()) or 1.0
+    scale = float(np.abs(model.scale_).max()) or 1.0
     allowed = DEFAULT_TOL
     if tol is not None:
         allowed = max(check_number("tol", tol, allow_zero=True) / scale, FINEST_TOL)
     result = copy.copy(model)
     if network.layout.n_wires > 1:
-        aim = _aim(network, span, allowed, Wiring(pairs, move_inputs))
-        search = CnotSearch(aim, _as_chain, np.random.default_rng(seed), deadline, progress)
+        goal = _goal(network, span, allowed, Wiring(pairs, move_inputs))
+        search = CnotSearch(goal, _as_chain, np.random.default_rng(seed), deadline, progress)
         chain = search.run(_routed(network, pairs))
         shorter = replace(
             network, architecture=chain.architecture, layout=chain.layout, gates=chain.gates()
@@ -147,30 +146,29 @@ def _as_chain(network: Network) -> Chain:
     )
 
 
-def _aim(network: Network, span: Span, allowed: float, wiring: Wiring) -> Aim:
+def _goal(network: Network, span: Span, allowed: float, wiring: Wiring) -> Goal:
     """To measure the network's own operators on the span, to within `allowed` in norm."""
-    if span.dimension > MAX_SPAN:
+    if span.dimension > MAX_COMPRESSED_SPAN:
         raise TooLargeError(
-            f"compress keeps the function on a span of at most {MAX_SPAN} dimensions, and this "
-            f"one has {span.dimension:,}. Pass inputs='span' (--inputs span) to keep it only on "
-            "the span of the training states, or export the model as it is."
+            f"compress keeps the function on a span of at most {MAX_COMPRESSED_SPAN} dimensions, "
+            f"and this one has {span.dimension:,}. Pass inputs='span' (--inputs span) to keep it "
+            "only on the span of the training states, or export the model as it is."
         )
-    table = outcome_table(len(network.layout.readout), network.n_classes)
-    circuit, basis = Circuit(network.architecture, network.layout, table), span.basis()
-    unscaled = np.ones(len(table)), np.zeros(len(table))
+    basis, residual = span.basis(), (allowed / 4) ** 2
+    if isinstance(network.readout, Affine):
+        network = replace(network, readout=Bare(network.readout.n_wires))
+    wanted = output_operators(network, basis)
 
-    def fits(circuit: Circuit, gates: Complex) -> bool:
-        error = operators_on(circuit, Point(gates, *unscaled), span) - wanted
+    def fits(other: Network) -> bool:
+        error = output_operators(other, basis) - wanted
         return bool(np.abs(np.linalg.eigvalsh(error)).max() <= allowed)
 
-    wanted, goal = operators_on(circuit, Point(network.gates, *unscaled), span), (allowed / 4) ** 2
-    signs = hadamard(table.shape[1], float)[circuit.used_strings]
-    ones = np.ones(len(signs))
-    strings = operators_on(
-        replace(circuit, table=signs), Point(network.gates, ones, 0 * ones), span
+    strings, circuit = string_operators(network, basis), Circuit.of(network)
+    eigenbasis, point = (
+        Eigenbasis.of(strings, basis, allowed / 2),
+        Point(network.gates, network.readout.coefficients),
     )
-    pattern = Pattern.of(strings, basis, allowed / 2)
-    if len(strings) > 1 and Matching(circuit, pattern).loss(Point(network.gates, *unscaled)) > goal:
+    if len(strings) > 1 and Matching(circuit, eigenbasis).loss(point) > residual:
         # Moving one operator's eigenvalue onto its edge has made it incompatible with the others.
-        pattern = Pattern.of(strings, basis, -np.inf)
-    return Aim(pattern, table, goal, fits, wiring)
+        eigenbasis = Eigenbasis.of(strings, basis, -np.inf)
+    return Goal(eigenbasis, network.readout, residual, fits, wiring)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from qexpress.circuits.network import outcome_table
 from qexpress.export import cirq_circuit, drawing, noise, pennylane_circuit, qasm, qiskit_circuit
 from qexpress.export import sampler as sampling
 from qexpress.export.shots import Estimate, sample_estimate, shots_needed
@@ -108,12 +107,11 @@ class DeployableModel(Model):
             return _squeezed(
                 sample_estimate(probabilities, network.outcome_values, shots=shots, seed=seed)
             )
-        table = outcome_table(len(network.layout.readout), network.n_classes)
-        outputs = network.scale * self._mean_values(states, table, allow_mixed) + network.shift
-        return outputs[:, 0] if len(table) == 1 else outputs
+        outputs = self._means(states, network.outcome_values, allow_mixed)
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
     def _probabilities(self, states: Any, allow_mixed: bool) -> Real:
-        return self._mean_values(
+        return self._means(
             states, np.eye(2 ** len(self._result.network.layout.readout)), allow_mixed
         )
 

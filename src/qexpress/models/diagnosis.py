@@ -1,15 +1,22 @@
 """Before training: what each architecture can reach, and which one to take."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from qexpress.circuits.architecture import Architecture
+from qexpress.circuits.readouts import Vote
 from qexpress.circuits.task import classification_task
 from qexpress.inputs.labels import are_classes
-from qexpress.models.advice import caveats, estimate_noise, exact_degree, recommendation, remedy
-from qexpress.models.candidates import best_choice, examine
+from qexpress.models.advice import least_error, noise_variance, remedy
+from qexpress.models.candidates import Candidates
+from qexpress.models.selection.candidate import Candidate
+from qexpress.models.selection.constant import CONSTANT
+from qexpress.models.selection.search import Search
+from qexpress.models.selection.steps import Selection
+from qexpress.models.selection.whole import WholeStateCandidates
 from qexpress.report.diagnosis import diagnosis_html, diagnosis_text, plot_diagnosis
 from qexpress.states import haar
 from qexpress.support.atomic import PathLike
@@ -32,7 +39,7 @@ class Row:
     Attributes:
         span: The dimension d0 of the inputs' span.
         floors: By output, "bare" and "affine".
-        held_out: By output: the error, on a fifth of the samples, of the best fit to the rest.
+        held_out: By output: the cross-validated loss; for classes, the share of mistakes.
         helstrom: For two classes, the best single-shot success on these samples, and the held-out
             success of such a measurement.
     """
@@ -84,6 +91,7 @@ class Diagnosis:
         degree: That of the labels in the density matrix, or None if no examined one is exact.
         noise: The estimated standard deviation of what no examined architecture explains.
         notes: What limits these verdicts.
+        candidates: Those that `fit` would compare, before it builds any circuit.
     """
 
     rows: tuple[Row, ...]
@@ -94,6 +102,7 @@ class Diagnosis:
     noise: float | None
     variance: float | None
     notes: tuple[str, ...]
+    candidates: Candidates
 
     def __getitem__(self, name: str) -> Row:
         return {row.architecture.name: row for row in self.rows}[name]
@@ -102,6 +111,7 @@ class Diagnosis:
         return vars(self) | {
             "rows": [row.to_dict() for row in self.rows],
             "notes": list(self.notes),
+            "candidates": self.candidates.to_dicts(),
         }
 
     def __repr__(self) -> str:
@@ -138,61 +148,133 @@ def diagnose(
         study: Study = DataStudy(classification_task(source, labels, sample_weight)[0], QUICK)
     else:
         study = make_study(source, labels, sample_weight, QUICK)
-    n_readout = study.n_readout
-    architectures = [
-        Architecture(study.n_qubits, replicas, ancillas)
-        for replicas in _replica_counts(study)
-        for ancillas in range(max(0, n_readout - replicas * study.n_qubits), n_readout + 1)
-    ]
-    examined = [a for a in architectures if study.is_worth_examining(a.replicas)]
-    rows = tuple(
-        _row(study, a) if a in examined else Row(a, None, {}, {}, "") for a in architectures
+    if isinstance(source, Target) and not study.fits_limits(1):
+        rows = tuple(Row(each, None, {}, {}, "") for each in _architectures(study, USUAL_REPLICAS))
+        sentence = "Every architecture is past the size limit for floors. Diagnose samples instead."
+        return Diagnosis(rows, None, {}, sentence, None, None, None, (), Candidates())
+    selection = Selection(search := Search(study))
+    chosen = selection.recommend()
+    architecture = Architecture(
+        study.n_qubits, chosen.settings["replicas"], chosen.settings["ancillas"]
     )
-    if not examined:
-        sentence = "Every architecture is past the size limit for floors; fit chooses by training."
-        return Diagnosis(rows, None, {}, sentence, None, None, None, ())
-    by_width = sorted(examined, key=lambda architecture: architecture.n_wires)
-    choice = best_choice(examine(study, by_width, "bare" if study.n_classes else None))
-    architecture = choice.architecture
-    settings = {
-        "replicas": architecture.replicas,
-        "ancillas": architecture.ancillas,
-        "output": choice.output,
-    }
-    noise = estimate_noise(study, architecture.replicas)
+    most = max(USUAL_REPLICAS, architecture.replicas)
+    while study.is_worth_examining(most + 1) and not study.error(most).is_exact:
+        most += 1
+        if most >= study.max_replicas:
+            break
+    families = {m: WholeStateCandidates(search, m, [], None) for m in range(1, most + 1)}
+    families |= selection.whole
+    rows = tuple(_row(study, each, families[each.replicas]) for each in _architectures(study, most))
+    counts = range(1, architecture.replicas + 1) if chosen.held_out.is_exact else ()
+    is_law = not isinstance(study.readout, Vote)
+    degree = next((m for m in counts if is_law and study.error(m).is_exact), None)
+    noise = noise_variance(study, architecture.replicas)
+    candidates = Candidates.of(selection.candidates, chosen)
     return Diagnosis(
         rows=rows,
         recommended=architecture.name,
-        settings=settings,
-        recommendation=recommendation(study, choice),
-        degree=exact_degree(study, choice),
+        settings={} if chosen.name == CONSTANT else chosen.settings,
+        recommendation=_recommendation(study, chosen, architecture, rows),
+        degree=degree,
         noise=None if noise is None else float(np.sqrt(noise)),
         variance=study.variance,
-        notes=caveats(study, choice, noise, max(a.replicas for a in examined)),
+        notes=tuple(_notes(study, architecture.replicas, degree, rows, candidates)),
+        candidates=candidates,
     )
 
 
-def _replica_counts(study: Study) -> range:
-    """The paper's three, and more while they are needed and affordable."""
-    most = USUAL_REPLICAS
-    while (
-        most < study.max_replicas
-        and study.is_worth_examining(most + 1)
-        and not study.unconstrained_error(most).is_exact
-    ):
-        most += 1
-    return range(1, most + 1)
+def _architectures(study: Study, most: int) -> list[Architecture]:
+    n_readout = study.readout.n_wires
+    return [
+        Architecture(study.n_qubits, replicas, ancillas)
+        for replicas in range(1, most + 1)
+        for ancillas in range(max(0, n_readout - replicas * study.n_qubits), n_readout + 1)
+    ]
 
 
-def _row(study: Study, architecture: Architecture) -> Row:
-    replicas, n_wires = architecture.replicas, architecture.n_wires
-    outputs = ("bare",) if study.n_classes else OUTPUTS
-    floors = {output: find_floor(study, architecture, output) for output in outputs}
+def _row(study: Study, architecture: Architecture, family: WholeStateCandidates) -> Row:
+    replicas, is_vote = architecture.replicas, isinstance(study.readout, Vote)
+    if not study.is_worth_examining(replicas):
+        return Row(architecture, None, {}, {}, "")
+    floors = {output: find_floor(study, architecture, output) for output in OUTPUTS[: 2 - is_vote]}
     held_out, helstrom = {}, None
     if isinstance(study, DataStudy):
-        held_out = {output: study.held_out(replicas, n_wires, output).loss for output in outputs}
-        helstrom = study.helstrom(replicas) if study.n_classes == 2 else None
+        error = study.error(replicas)
+        for output, floor in floors.items():
+            if error.is_exact and not is_vote:
+                held_out[output] = error.loss + floor.upper
+            elif plan := family.plan(architecture, output):
+                held_out[output] = plan.held_out.loss
+            elif is_vote or output == "affine":
+                held_out[output] = error.loss
+        helstrom = study.helstrom(replicas) if len(study.readout.values) == 2 and is_vote else None
     span = study.span(replicas).dimension
-    return Row(
-        architecture, span, floors, held_out, remedy(floors["bare"], study.n_classes), helstrom
-    )
+    return Row(architecture, span, floors, held_out, remedy(floors["bare"], study), helstrom)
+
+
+def _recommendation(
+    study: Study, chosen: Candidate, architecture: Architecture, rows: tuple[Row, ...]
+) -> str:
+    if chosen.name == CONSTANT and not chosen.held_out.is_exact:
+        return (
+            f"No candidate beats a constant, whose held-out error is {chosen.held_out.loss:.3g}. "
+            "Add samples, or check the labels."
+        )
+    parts = [_plural(architecture.replicas, "replica"), _plural(architecture.ancillas, "ancilla")]
+    output = ""
+    if chosen.settings.get("output") == "affine":
+        floors = next(row.floors for row in rows if row.architecture.name == architecture.name)
+        is_known = floors and chosen.held_out.is_exact
+        output = " with an affine output" + (
+            f" of scale {floors['affine'].scale:.3g}" if is_known else ""
+        )
+    kind = "held-out" if isinstance(study, DataStudy) else "expected"
+    reach = f"nearly the best {kind} error, with {chosen.held_out.loss:.3g}"
+    if chosen.held_out.is_exact and not isinstance(study.readout, Vote):
+        reach = f"an exact fit on {study.domain(architecture.replicas)}"
+    name = f"{architecture.name} ({', '.join(parts)})"
+    return f"Use {name}{output}: the fewest wires that reach {reach}."
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"{count or 'no'} {noun}{'s' * (count > 1)}"
+
+
+def _notes(
+    study: Study, replicas: int, degree: int | None, rows: tuple[Row, ...], candidates: Candidates
+) -> Iterator[str]:
+    if not isinstance(study, DataStudy):
+        yield "Floors bound the expected loss over Haar-random pure states."
+        return
+    examined = sorted({row.architecture.replicas for row in rows if row.floors})
+    scarce = [m for m in examined if not study.is_determined(m)]
+    if degree:
+        yield f"The labels are a polynomial of degree {degree} in the density matrix."
+    elif not isinstance(study.readout, Vote) and examined:
+        spread = np.sqrt(least_error(study, replicas).noise)
+        if determined := [m for m in examined if m not in scarce and m >= replicas]:
+            yield (
+                f"The labels are not a polynomial of degree {determined[-1]} or less, unless they "
+                f"are noisy. What remains has standard deviation {spread:.2g}."
+            )
+    if (
+        examined
+        and replicas in examined
+        and not (domain := study.domain(replicas)).startswith("all ")
+    ):
+        yield f"The verdict holds only on {domain}."
+    if scarce:
+        yield (
+            f"From {_plural(scarce[0], 'replica')} on there are too few samples "
+            f"({study.task.n_distinct:,}, for {study.span(scarce[0]).dimension ** 2:,} unknowns): "
+            "a zero floor there says only that the labels can be memorised. Go by held-out errors."
+        )
+    if candidates.constant_loss is not None:
+        yield f"A constant has a held-out error of {candidates.constant_loss:.3g}."
+    if candidates.limits and not study.error(replicas).is_exact:
+        yield f"Limits keep these out of an automatic fit: {'; '.join(candidates.limits)}."
+    if any(row.helstrom for row in rows):
+        yield (
+            "The Helstrom bound is the single-shot limit on these samples. Even random labels can "
+            "score near 100% there, so judge by the held-out success beside it."
+        )

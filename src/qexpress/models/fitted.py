@@ -9,13 +9,15 @@ from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.layout import Layout
 from qexpress.circuits.network import Network
 from qexpress.circuits.patterns import check_pairs
+from qexpress.circuits.readouts import Affine, Bare, Readout, Vote
 from qexpress.circuits.task import MAX_OUTPUTS
 from qexpress.hilbert.hermitian import adjoint
 from qexpress.hilbert.span import Span
-from qexpress.models.candidates import MAX_WIRES
+from qexpress.models.candidates import CandidateRow, Candidates
 from qexpress.models.domain import Domain
 from qexpress.models.explanation import Explanation
-from qexpress.support.archive import read_archive, write_archive
+from qexpress.models.selection.architectures import MAX_WIRES
+from qexpress.support.archive import Arrays, read_archive, write_archive
 from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import Index, Real
 from qexpress.support.atomic import PathLike
@@ -32,7 +34,7 @@ class Fitted:
 
     Attributes:
         history: (n_iterations, 1) training losses, or (n_iterations, 2) with validation losses.
-        held_out: The loss on states that it was not trained on, if that was measured.
+        held_out: The error on states that it was not trained on, if that is known.
         classes: A classifier's sorted classes.
         feature_names: The columns of the data frame that it was trained on, if they had names.
     """
@@ -40,13 +42,13 @@ class Fitted:
     network: Network
     domain: Domain
     depth: int
-    output: str
     loss: float
     history: Real
     held_out: float | None
     optimizer: str
     stop: Stop
     seed: int
+    candidates: Candidates
     classes: Index | None = None
     feature_names: list[str] | None = None
 
@@ -64,14 +66,16 @@ def write_model(
         "domain": {"pure": span.symmetric, "real": fitted.domain.is_real},
         "fit": {
             name: getattr(fitted, name)
-            for name in ("depth", "output", "loss", "held_out", "optimizer", "stop", "seed")
-        },
+            for name in ("depth", "loss", "held_out", "optimizer", "stop", "seed")
+        }
+        | {"output": network.readout.name},
+        "candidates": fitted.candidates.to_dicts(),
         "explanation": explanation.to_dict(),
     }
     arrays = {
         "gates": network.gates,
-        "scale": network.scale,
-        "shift": network.shift,
+        "scale": getattr(network.readout, "scale", np.ones(len(network.outcome_values))),
+        "shift": getattr(network.readout, "shift", np.zeros(len(network.outcome_values))),
         "history": fitted.history,
         "support": span.support,
         "subspace": span.subspace,
@@ -105,16 +109,17 @@ def read_model(path: PathLike, names: list[str]) -> tuple[dict[str, Any], Fitted
             if check_integer(name, header["architecture"][name], least) > MAX_WIRES:
                 raise ValueError("it has too many wires")
         architecture = Architecture(**header["architecture"])
-        readout = tuple(check_integer("readout", wire, 0) for wire in header["readout"])
-        layout = Layout(architecture.n_wires, check_pairs("pairs", header["pairs"]), readout)
+        wires = tuple(check_integer("readout", wire, 0) for wire in header["readout"])
+        layout = Layout(architecture.n_wires, check_pairs("pairs", header["pairs"]), wires)
         classes = (
             arrays.get("classes")
             if header["classes"] is None
             else np.array(header["classes"], object)
         )
-        n_classes = 0 if classes is None else len(classes)
+        fit = header["fit"] | {"stop": Stop(header["fit"]["stop"])}
+        readout = _readout(fit.pop("output"), arrays, classes, len(wires))
         gates = np.ascontiguousarray(arrays["gates"], complex)
-        network = Network(architecture, layout, gates, arrays["scale"], arrays["shift"], n_classes)
+        network = Network(architecture, layout, gates, readout)
         span = Span(
             2**architecture.n_qubits,
             architecture.replicas,
@@ -125,7 +130,7 @@ def read_model(path: PathLike, names: list[str]) -> tuple[dict[str, Any], Fitted
         _check(network, span)
         if arrays["history"].shape[1:] not in ((1,), (2,)):
             raise ValueError("its history has the wrong shape")
-        fit = header["fit"] | {"stop": Stop(header["fit"]["stop"])}
+        fit["candidates"] = Candidates(CandidateRow(**row) for row in header.get("candidates", ()))
         domain = Domain(span, header["domain"]["real"])
         history, columns = arrays["history"].astype(float), header.get("feature_names")
         fitted = Fitted(
@@ -135,20 +140,23 @@ def read_model(path: PathLike, names: list[str]) -> tuple[dict[str, Any], Fitted
         return parameters, fitted, Explanation(**header["explanation"])
 
 
+def _readout(output: str, arrays: Arrays, classes: Index | None, n_wires: int) -> Readout:
+    if n_wires > MAX_OUTPUTS or (classes is not None and Vote(len(classes)).n_wires != n_wires):
+        raise ValueError("its classes do not match its readout")
+    if classes is not None:
+        return Vote(len(classes))
+    parts = arrays["scale"], arrays["shift"]
+    if any(part.shape != (n_wires,) or not np.isfinite(part).all() for part in parts):
+        raise ValueError("its scale and shift do not match its readout")
+    return Bare(n_wires) if output == "bare" else Affine(*parts)
+
+
 def _check(network: Network, span: Span) -> None:
     """The kernels do not check bounds, so shapes must be right before they get there."""
-    gates, n_readout = network.gates, len(network.layout.readout)
+    gates = network.gates
     if gates.shape != (len(network.layout.pairs), 4, 4):
         raise ValueError("its gates do not match its wire pairs")
     if not np.allclose(adjoint(gates) @ gates, np.eye(4), rtol=0, atol=1e-9):
         raise ValueError("a gate is not unitary")
-    if n_readout > MAX_OUTPUTS or network.n_classes > 2**n_readout:
-        raise ValueError("its classes do not match its readout")
-    shape = (network.n_classes or n_readout,)
-    if any(
-        part.shape != shape or not np.isfinite(part).all()
-        for part in (network.scale, network.shift)
-    ):
-        raise ValueError("its scale and shift do not match its readout")
     if not span.is_generic:
         span.coordinates(np.zeros((1, 1, span.state_dimension), complex))

@@ -1,50 +1,68 @@
 """One fit, from checked data and settings to its result."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import joblib
 import numpy as np
 
-from qexpress.circuits.network import Network
-from qexpress.circuits.task import Task
-from qexpress.hilbert.hermitian import adjoint
+from qexpress.circuits.readouts import Vote
+from qexpress.circuits.task import ClassTask, Task
+from qexpress.models.candidates import Candidates
 from qexpress.models.domain import Domain
 from qexpress.models.fitted import Fitted
-from qexpress.models.search import Outcome, search
+from qexpress.models.selection.candidate import Built, Candidate
+from qexpress.models.selection.constant import CONSTANT
+from qexpress.models.selection.search import Search
+from qexpress.models.selection.steps import Selection
 from qexpress.models.settings import Settings
-from qexpress.models.trainer import Trainer
 from qexpress.support.arguments import check_integer
-from qexpress.support.arrays import Index
 from qexpress.support.errors import InputError
+from qexpress.support.tolerances import EXACT_LOSS
 from qexpress.targets.base import Target
 from qexpress.theory.data_study import DataStudy
 from qexpress.theory.problem import QUICK
 from qexpress.theory.study import Study, TargetStudy
-from qexpress.training.gates import Point
-from qexpress.training.journal import Journal
+from qexpress.training.journal import TimeIsUp
+from qexpress.training.objectives import Average
+from qexpress.training.prediction import predict
+from qexpress.training.run import Stop
+
+MIN_SAMPLES_TO_JUDGE = 4
 
 
-def fit(
-    source: Task | Target,
-    validation: Task | None,
-    classes: Index | None,
-    settings: Settings,
-    journal: Journal,
-) -> tuple[Fitted, str | None]:
-    """The result, and a warning if training fell short."""
-    study = study_of(source)
-    shape = study.n_qubits, len(study.table)
-    if validation is not None and (validation.n_qubits, len(validation.labels)) != shape:
-        raise InputError("validation must have as many qubits and outputs as the training data.")
-    outcome = search(Trainer(study, settings, journal, validation))
-    return _fitted(outcome, study, journal.seed, classes), outcome.shortfall(
-        study.variance, settings
-    )
+def fit(search: Search, validation: Task | None) -> tuple[Fitted, list[str]]:
+    """The result, and warnings of it. Ctrl-C and the time limit keep the best circuit so far."""
+    selection, chosen = Selection(search), None
+    try:
+        chosen = selection.build()
+        built = chosen.built
+    except (KeyboardInterrupt, TimeIsUp) as reason:
+        run = search.journal.best(
+            Stop.TIME_LIMIT if isinstance(reason, TimeIsUp) else Stop.INTERRUPTED
+        )
+        if run is None:
+            raise
+        built = Built(run.network, run)
+    assert built is not None
+    fitted = _fitted(search, built, chosen, Candidates.of(selection.candidates, chosen), validation)
+    warnings = _shortfall(search, fitted, built), _no_gain(fitted, chosen), _out_of_range(search)
+    return fitted, list(filter(None, warnings))
 
 
 def study_of(source: Task | Target) -> Study:
     return DataStudy(source, QUICK) if isinstance(source, Task) else TargetStudy(source, QUICK)
+
+
+def recorded_data(study: Study, validation: Task | None) -> Callable[[int], list[Task | Average]]:
+    """For each number of replicas, the data whose losses go into the history."""
+    if not isinstance(study, DataStudy):
+        return lambda replicas: [study.landscape(replicas).problem]
+    shape = study.n_qubits, len(study.task.labels)
+    if validation is not None and (validation.n_qubits, len(validation.labels)) != shape:
+        raise InputError("validation must have as many qubits and outputs as the training data.")
+    return lambda _: [study.task, *filter(None, [validation])]
 
 
 def fingerprint(settings: Settings, seed: int | None, *sources: Task | Target | None) -> str:
@@ -55,7 +73,7 @@ def fingerprint(settings: Settings, seed: int | None, *sources: Task | Target | 
 
 def _contents(source: Task | Target | None) -> Any:
     if isinstance(source, Task):
-        return source.factors, source.labels, source.weights, source.n_classes
+        return [*source.states.contents()], source.labels, source.weights, type(source).__name__
     return None if source is None else source.symmetric_operator()
 
 
@@ -67,33 +85,86 @@ def seed_from(random_state: Any) -> int:
     return check_integer("random_state", random_state, 0)
 
 
-def _fitted(outcome: Outcome, study: Study, seed: int, classes: Index | None) -> Fitted:
-    trial = outcome.trial
-    circuit, point, n_classes = trial.shape.circuit, trial.point, study.n_classes
-    # Many small rotations leave a gate slightly off unitary. One Newton step puts it back.
-    gates = point.gates @ (1.5 * np.eye(4) - 0.5 * adjoint(point.gates) @ point.gates)
-    if n_classes:
-        point = Point(gates, np.ones(n_classes), np.zeros(n_classes))
-    network = Network(
-        circuit.architecture,
-        circuit.layout.untied(),
-        gates[circuit.ties],
-        point.scale,
-        point.shift,
-        n_classes,
-    )
-    history = np.array(trial.records or [(trial.loss,)])
-    is_real = isinstance(study, DataStudy) and study.task.is_real
+def _fitted(
+    search: Search,
+    built: Built,
+    chosen: Candidate | None,
+    candidates: Candidates,
+    validation: Task | None,
+) -> Fitted:
+    network, run, task = built.network, built.run, search.task
+
+    def squared_error(data: Task) -> float:
+        outputs = predict(network, data.factors, search.settings.device)[-len(data.labels) :]
+        return float(Task.losses(data, outputs).mean())
+
+    if run is not None:
+        history = np.array(run.history)
+        loss = run.best[0] if chosen is None else float(history[-1, 0])
+    else:
+        losses = [squared_error(data) for data in (task, validation) if data is not None]
+        history = np.array([losses or [search.study.error(network.architecture.replicas).loss]])
+        loss = float(history[0, 0])
+    held_out = None
+    if chosen and chosen.is_judged and chosen.held_out.n_samples >= MIN_SAMPLES_TO_JUDGE:
+        held_out = chosen.held_out.loss
+    elif validation is not None:
+        held_out = float(validation.losses(predict(network, validation.factors)).mean())
     return Fitted(
         network=network,
-        domain=Domain(study.span(circuit.architecture.replicas), is_real),
-        depth=trial.shape.depth,
-        output=trial.shape.output,
-        loss=trial.loss,
+        domain=Domain(
+            search.study.span(network.architecture.replicas), bool(task and task.is_real)
+        ),
+        depth=run.circuit.depth if run else 0,
+        loss=loss,
         history=history,
-        held_out=float(history[-1, 1]) if history.shape[1] > 1 else outcome.held_out,
-        optimizer=trial.optimizer,
-        stop=trial.stop,
-        seed=seed,
-        classes=classes,
+        held_out=held_out,
+        optimizer=run.optimizer if run else "none",
+        stop=(run and run.stop) or Stop.CONVERGED,
+        seed=search.journal.seed,
+        candidates=candidates,
+    )
+
+
+def _shortfall(search: Search, fitted: Fitted, built: Built) -> str | None:
+    """Why the loss is above what was aimed at, if it is."""
+    loss, floor, settings = fitted.loss, built.reachable, search.settings
+    if fitted.stop == Stop.INTERRUPTED:
+        return f"Training was interrupted. The best model so far has a loss of {loss:.3g}."
+    if fitted.stop == Stop.TIME_LIMIT:
+        return f"Training reached its time limit, at a loss of {loss:.3g}."
+    # Adam is not expected to reach rounding error.
+    variance = search.study.variance
+    slack = (settings.tol or 0.0) + variance * (1e-3 if fitted.optimizer == "adam" else EXACT_LOSS)
+    if floor is None or settings.tol == 0 or loss <= 1.02 * floor + slack:
+        return None
+    cause = "ran out of iterations" if fitted.stop == Stop.MAX_ITER else "stalled"
+    return (
+        f"Training {cause} at a loss of {loss:.3g} at depth {fitted.depth}, "
+        f"but {fitted.network.architecture.name} can reach "
+        f"{floor if floor > EXACT_LOSS * variance else 0:.3g}. Raise depth or max_iter."
+    )
+
+
+def _no_gain(fitted: Fitted, chosen: Candidate | None) -> str | None:
+    if chosen is None or chosen.name != CONSTANT or chosen.held_out.is_exact:
+        return None
+    constant = "the majority class" if isinstance(fitted.network.readout, Vote) else "a constant"
+    limits = fitted.candidates.limits
+    return (
+        f"No candidate did better on held-out states than {constant}, "
+        "so the model is that. More samples may help; candidates_ shows what was tried."
+        + (f" Limits kept out: {'; '.join(limits)}." if limits else "")
+    )
+
+
+def _out_of_range(search: Search) -> str | None:
+    task = search.task
+    if task is None or isinstance(task, ClassTask) or search.settings.output != "bare":
+        return None
+    if (largest := float(np.abs(task.labels).max())) <= 1 + 1e-9:
+        return None
+    return (
+        f"The labels reach {largest:.3g} in size, and a bare output stays between -1 and 1, so no "
+        "circuit can fit them. Use output='affine', or leave it on 'auto'."
     )

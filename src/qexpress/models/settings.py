@@ -34,6 +34,10 @@ class Settings:
     time_limit: float | None = None
     device: str = "cpu"
 
+    @property
+    def names_architecture(self) -> bool:
+        return self.replicas is not None and self.ancillas is not None
+
     @classmethod
     def checked(cls, parameters: Mapping[str, Any]) -> "Settings":
         given = {

@@ -1,31 +1,36 @@
-"""The study of labelled samples, whose verdicts rest on a held-out fifth of them."""
-
-from functools import cached_property
+"""The study of labelled samples: floors on them, and errors on new states by cross-validation."""
 
 import numpy as np
 
-from qexpress.circuits.task import Task
+from qexpress.circuits.task import ClassTask, Task
 from qexpress.hilbert.hermitian import adjoint
 from qexpress.hilbert.losses import MAX_FORM_SIZE, SampleLoss
 from qexpress.hilbert.span import MAX_MEASURED_ENTRIES, Span
 from qexpress.hilbert.symmetric import symmetric_dimension
+from qexpress.learning.heldout import HeldOut
+from qexpress.learning.learn import learn
+from qexpress.learning.policy import POLICY
+from qexpress.learning.spaces import LearnedOperator, WholeState
 from qexpress.support.arrays import COMPLEX_BYTES, Complex
 from qexpress.support.memory import memory_limit
-from qexpress.theory.heldout import HeldOut
-from qexpress.theory.landscape import ANY_WIDTH, Landscape
-from qexpress.theory.problem import QUICK, Effort
+from qexpress.support.tolerances import ROUNDING
+from qexpress.theory.landscape import Landscape
+from qexpress.theory.problem import Effort
 from qexpress.theory.regression import DataProblem
 from qexpress.theory.study import MAX_REPLICA_QUBITS, USUAL_REPLICAS, Study
-
-MAX_SPLIT_SAMPLES = 25_000
 
 
 class DataStudy(Study):
     def __init__(self, task: Task, effort: Effort) -> None:
         super().__init__(effort)
-        self.task, self.table, self.n_classes = task, task.table, task.n_classes
-        self.n_qubits = task.n_qubits
-        self._problems: dict[tuple[int, bool], DataProblem] = {}
+        self.task, self.readout = task, task.readout
+        self._problems: dict[int, DataProblem] = {}
+        self._learned: dict[tuple[int, bool], LearnedOperator] = {}
+        self.errors: dict[int, HeldOut] = {}
+
+    @property
+    def n_qubits(self) -> int:
+        return self.task.n_qubits
 
     @property
     def variance(self) -> float:
@@ -40,62 +45,68 @@ class DataStudy(Study):
         entries = self.span(replicas).dimension ** (2 if self.task.is_mixed else 1)
         return 3 * COMPLEX_BYTES * entries * len(self.task) <= memory_limit()
 
+    def span_bound(self, replicas: int) -> int:
+        support = self.span(1).support_dimension
+        if self.task.is_mixed:
+            return int(support**replicas)
+        return min(symmetric_dimension(support, replicas), self.task.n_distinct)
+
+    def learned(self, replicas: int, prefers_floor: bool = False) -> LearnedOperator:
+        if (key := (replicas, prefers_floor)) not in self._learned:
+            self._learned[key] = learn(WholeState(self.task, replicas), self.task, prefers_floor)
+            self.errors.setdefault(replicas, self._learned[key].held_out)
+        return self._learned[key]
+
+    def error(self, replicas: int) -> HeldOut:
+        """An exact law on fewer replicas is one on these too, however few the samples."""
+        fewer = (
+            e for m, e in self.errors.items() if m <= replicas and (e.is_exact or m == replicas)
+        )
+        return next(fewer, None) or self.learned(replicas).held_out
+
+    def estimate(self, replicas: int) -> Complex:
+        is_known = (
+            self.problem(replicas).is_exact or not self.problem(replicas).design.is_factorable
+        )
+        if is_known or isinstance(self.task, ClassTask):
+            return super().estimate(replicas)
+        learned = self.learned(replicas, prefers_floor=True)
+        return WholeState(self.task, replicas).operators(learned, self.span(replicas))
+
+    def limit_on(self, replicas: int) -> str | None:
+        n_unknowns = WholeState(self.task, replicas).n_unknowns
+        if n_unknowns > POLICY.max_span**2:
+            return f"its span is past {POLICY.max_span} dimensions; set replicas to try it"
+        if replicas > USUAL_REPLICAS and n_unknowns > min(self.task.n_distinct / 2, MAX_FORM_SIZE):
+            return f"{n_unknowns:,} unknowns are too many for {self.task.n_distinct:,} states"
+        return None
+
     def is_worth_examining(self, replicas: int) -> bool:
         if replicas * self.n_qubits > MAX_REPLICA_QUBITS:
             return False
-        if replicas == 1:
-            return self.fits_limits(1)
-        # Judged by the size that the span could have, which costs nothing to know.
-        support, n_samples = self.span(1).support_dimension, len(self.task)
-        size = support**replicas if self.task.is_mixed else symmetric_dimension(support, replicas)
-        if replicas > USUAL_REPLICAS and not size**2 <= min(n_samples / 2, MAX_FORM_SIZE):
+        if replicas > USUAL_REPLICAS and self.limit_on(replicas):
             return False
-        size = size if self.task.is_mixed else min(size, n_samples)
-        return min(n_samples, MAX_SPLIT_SAMPLES) * size**2 <= 5e8 and self.fits_limits(replicas)
+        work = min(len(self.task), 25_000) * self.span_bound(replicas) ** 2
+        return (replicas == 1 or work <= 5e8) and self.fits_limits(replicas)
 
-    @cached_property
-    def split(self) -> tuple[Task, Task]:
-        return self.task.split(MAX_SPLIT_SAMPLES)
-
-    def problem(self, replicas: int, is_split: bool = False) -> DataProblem:
-        """The loss on all samples; or on the split's training side, where little precision does."""
-        if (replicas, is_split) not in self._problems:
-            self._problems[replicas, is_split] = self._problem(replicas, is_split)
-        return self._problems[replicas, is_split]
+    def problem(self, replicas: int) -> DataProblem:
+        if replicas not in self._problems:
+            span, known = self.span(replicas), None
+            is_small = span.dimension << replicas * self.n_qubits <= MAX_MEASURED_ENTRIES
+            if replicas > 1 and is_small and self.fits_limits(replicas - 1):
+                fewer = self.problem(replicas - 1)
+                if fewer.design.is_factorable and fewer.is_exact:
+                    known = _add_replica(fewer.least_squares, fewer.span, span)
+            self._problems[replicas] = DataProblem(
+                span, self.task.loss(span), self.variance, self.effort, known, self.task.n_distinct
+            )
+        return self._problems[replicas]
 
     def is_determined(self, replicas: int) -> bool:
         return self.problem(replicas).is_overdetermined
 
-    def _problem(self, replicas: int, is_split: bool) -> DataProblem:
-        loss = (self.split[0] if is_split else self.task).loss(self.span(replicas))
-        known = None
-        basis_entries = self.span(replicas).dimension << replicas * self.n_qubits
-        if (
-            replicas > 1
-            and basis_entries <= MAX_MEASURED_ENTRIES
-            and self.fits_limits(replicas - 1)
-        ):
-            fewer = self.problem(replicas - 1, is_split)
-            if fewer.design.is_factorable and fewer.is_exact:
-                known = _add_replica(fewer.least_squares, fewer.span, self.span(replicas))
-        effort = QUICK if is_split else self.effort
-        return DataProblem(self.span(replicas), loss, self.variance, effort, known)
-
     def _landscape(self, replicas: int) -> Landscape:
         return Landscape(self.problem(replicas), self.table, self.effort)
-
-    def held_out(self, replicas: int, n_wires: int, output: str) -> HeldOut:
-        key = (replicas, "split")
-        if key not in self._landscapes:
-            self._landscapes[key] = Landscape(self.problem(replicas, True), self.table, QUICK)
-        landscape = self._landscapes[key]
-        if n_wires == ANY_WIDTH and output == "affine":
-            operators = landscape.problem.estimate
-        else:
-            operators = landscape.estimate(n_wires, output).operators
-        held = self.split[1].loss(self.span(replicas))
-        outputs = held.samples.expectations(operators)
-        return HeldOut.of(outputs, held.labels, held.weights, self.variance)
 
     def helstrom(self, replicas: int) -> tuple[float, float]:
         """For two classes: the best single-shot success on these samples, and on held-out ones.
@@ -107,11 +118,11 @@ class DataStudy(Study):
             return np.asarray(loss.samples.combine(loss.weights * (2 * loss.labels - 1))[0])
 
         bound = (1 + np.abs(np.linalg.eigvalsh(contrast(self.problem(replicas).samples))).sum()) / 2
-        values, vectors = np.linalg.eigh(contrast(self.problem(replicas, True).samples))
+        training, held = (contrast(part.loss(self.span(replicas))) for part in self.task.split())
+        values, vectors = np.linalg.eigh(training)
         # On what the training states never touched, the measurement tosses a coin.
-        signs = np.sign(values) * (np.abs(values) > 1e-14)
+        signs = np.sign(values) * (np.abs(values) > ROUNDING)
         measurement = (vectors * signs) @ adjoint(vectors)
-        held = contrast(self.split[1].loss(self.span(replicas)))
         return float(bound), float(1 + np.vdot(measurement, held).real) / 2
 
     def domain(self, replicas: int) -> str:
@@ -123,7 +134,7 @@ class DataStudy(Study):
             return f"{kind} in the data's {span.dimension}-dimensional span"
         problem = self.problem(replicas)
         if not problem.is_overdetermined:
-            return f"these {len(self.task):,} {kind}"
+            return f"these {self.task.n_distinct:,} {kind}"
         if self.task.is_real:
             return kind
         return f"all {kind}" if self._sees_everything(problem) else f"{kind} like these"

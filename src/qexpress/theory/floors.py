@@ -123,7 +123,7 @@ def find_floor(
     zero = tol * study.variance
     is_expressible = best.loss <= zero
     # An exact bare fit already shows the operator's range, which saves a second solve.
-    fitted = best.operators if is_expressible else landscape.problem.estimate
+    fitted = best.operators if is_expressible else study.estimate(architecture.replicas)
     cause = _obstruction(study, architecture, output, zero) if lower > zero else (None, False)
     return Floor(
         architecture=architecture,

@@ -130,7 +130,7 @@ class HaarProblem:
             unexplained = moments.mean_square - inner(pull, best)
             self._minimum = unexplained if unexplained > ROUNDING * moments.mean_square else 0.0
         self.least_squares = best.reshape(1, self.dimension, self.dimension)
-        self.start = self.estimate = self.least_squares
+        self.start = self.least_squares
 
     @property
     def loss(self) -> "HaarProblem":

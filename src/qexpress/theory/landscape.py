@@ -31,12 +31,6 @@ class Solution:
     scale: Real
     shift: Real
 
-    @property
-    def bare_operators(self) -> Complex:
-        """What the circuit itself must measure."""
-        shifted = self.operators - self.shift[:, None, None] * np.eye(self.operators.shape[1])
-        return shifted / np.where(self.scale > 0, self.scale, 1)[:, None, None]
-
 
 class Landscape:
     """Solves one `Problem` for any number of wires and either output, each distinct case once."""
@@ -57,12 +51,6 @@ class Landscape:
         """The least loss found. A deep enough circuit attains it."""
         solve = self._best_single if len(self.table) == 1 else self._best_joint
         return self._once(solve, self._distinct(n_wires), output)
-
-    def estimate(self, n_wires: int, output: str) -> Solution:
-        """What to train towards: `best`, or its regularised form where the scale is unbounded."""
-        if output == "affine" and len(self.table) == 1 and self._pinned(n_wires) <= 1:
-            return self._scaled(self.problem.estimate)
-        return self.best(n_wires, output)
 
     def lower(self, n_wires: int, output: str) -> tuple[float, Certificate]:
         """A loss that no circuit gets below, and its proof."""

@@ -83,10 +83,6 @@ class Problem(Protocol):
         """The part of the labels that no operator explains, if it can be told."""
 
     @property
-    def estimate(self) -> Complex:
-        """The operators expected to do best on new states: `least_squares`, shrunk if noisy."""
-
-    @property
     def noise_margin(self) -> float:
         """How far above the minimum the true operators may lie through noise alone."""
 

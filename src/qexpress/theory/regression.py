@@ -69,8 +69,8 @@ class Design:
         values, left, right = self._eigen
         if left is not None:
             return np.asarray((labels * self._root_weights) @ left)
-        pull = to_vector(self._loss.samples.combine(labels * self._loss.weights))
         assert right is not None
+        pull = to_vector(self._loss.samples.combine(labels * self._loss.weights))
         return np.asarray(pull @ right / np.sqrt(values))
 
     def solve(self, labels: Real, ridge: float = 0.0) -> Complex:
@@ -87,6 +87,7 @@ class Design:
         if not self.is_factorable or self.rank < self.n_unknowns:
             return Curvature(0.0, 0.0)
         values, _, vectors = self._eigen
+        assert vectors is not None
         # Giving up a sliver of the smallest eigenvalue leaves room for a large trace term.
         frobenius = 0.999 * values[0] - GRAM_RESOLUTION / 2 * values[-1]
         if frobenius <= 0:
@@ -100,6 +101,7 @@ class DataProblem:
 
     Args:
         known: Operators that are known to fit the labels exactly, which saves solving for them.
+        n_distinct: How many of the states differ, if not all.
     """
 
     def __init__(
@@ -109,15 +111,17 @@ class DataProblem:
         variance: float,
         effort: Effort,
         known: Complex | None = None,
+        n_distinct: int | None = None,
         design: Design | None = None,
     ) -> None:
         self.span, self.samples, self.variance = span, samples, variance
         self._effort, self._known = effort, known
+        self._n_distinct = n_distinct or len(samples.samples)
         self.design = design or Design(samples)
 
     @cached_property
     def loss(self) -> OperatorLoss:
-        return self.samples.cheapest()
+        return self.samples.cheapest
 
     @cached_property
     def search_loss(self) -> OperatorLoss:
@@ -138,7 +142,9 @@ class DataProblem:
         only = slice(index, index + 1)
         samples = self.samples.relabelled(self.samples.labels[only])
         known = None if self._known is None else self._known[only]
-        return DataProblem(self.span, samples, self.variance, self._effort, known, self.design)
+        return DataProblem(
+            self.span, samples, self.variance, self._effort, known, self._n_distinct, self.design
+        )
 
     @cached_property
     def constant(self) -> Complex:
@@ -171,7 +177,7 @@ class DataProblem:
     @property
     def is_overdetermined(self) -> bool:
         """Whether the samples outnumber what they tell, so that a close fit is no accident."""
-        return self._known is not None or self.design.n_samples > self.design.rank + 2
+        return self._known is not None or self._n_distinct > self.design.rank + 2
 
     @property
     def is_exact(self) -> bool:
@@ -205,34 +211,12 @@ class DataProblem:
         return min(found, key=lambda pair: pair[0])[1]
 
     @property
-    def unexplained_variance(self) -> float | None:
-        """An unbiased estimate of the mean square that no operator explains, if there is one."""
-        if self._known is not None:
-            return self.minimum
-        spare = self.design.n_samples - self.design.rank
-        return self.minimum * self.design.n_samples / spare if self.is_overdetermined else None
-
-    @property
     def noise_margin(self) -> float:
-        if self._known is not None:
+        if self._known is not None or not self.is_overdetermined:
             return 0.0
         # The mean of a chi-square variable, and four standard deviations.
         degrees = self.design.rank + 4 * np.sqrt(2 * self.design.rank)
-        return float((self.unexplained_variance or 0.0) * degrees / self.design.n_samples)
-
-    @cached_property
-    def estimate(self) -> Complex:
-        """Ridge regression, where generalised cross-validation shows a clear gain from it."""
-        if self.is_exact or not self.design.is_factorable:
-            return self.least_squares
-        values, centred = self.design.eigenvalues, -self._errors(self.constant)
-        ridges = np.geomspace(1e-3 * values[0], 10 * values[-1], 60)[:, None]
-        dropped = ridges / (values + ridges)
-        losses = self.minimum + dropped**2 @ np.mean(self.design.components(centred) ** 2, axis=0)
-        scores = losses / (self.design.n_samples - len(values) + dropped.sum(axis=1)) ** 2
-        if scores.min() > 0.9 * scores[0]:
-            return self.least_squares
-        return self.constant + self.design.solve(centred, ridges[scores.argmin(), 0])
+        return float(self.minimum * degrees / (self._n_distinct - self.design.rank))
 
     def _errors(self, operators: Complex) -> Real:
         return self.samples.samples.expectations(operators) - self.samples.labels

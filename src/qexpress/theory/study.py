@@ -2,43 +2,40 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any
 
-import numpy as np
-
-from qexpress.circuits.architecture import Architecture
-from qexpress.circuits.network import outcome_table
-from qexpress.hilbert.qubits import count_qubits
+from qexpress.circuits.readouts import Bare, Readout
 from qexpress.hilbert.span import Span
-from qexpress.support.arrays import Real
+from qexpress.learning.heldout import HeldOut
+from qexpress.learning.policy import POLICY
+from qexpress.support.arrays import Complex, Real
 from qexpress.support.errors import TooLargeError
 from qexpress.targets.base import Target
 from qexpress.theory.haar import HaarMoments, HaarProblem
-from qexpress.theory.heldout import HeldOut, choose_output
-from qexpress.theory.landscape import ANY_WIDTH, Landscape
+from qexpress.theory.landscape import Landscape
 from qexpress.theory.problem import Effort
 
-MAX_SPAN = 1024
+MAX_FLOOR_SPAN = 1024
 MAX_REPLICA_QUBITS = 20
 USUAL_REPLICAS = 3
-MAX_REPLICAS = 4
 
 
 class Study(ABC):
     """One target or data set, which solves each case once.
 
     Attributes:
-        table: (K, 2**n_readout) values of the bare outputs.
+        readout: The paper's for these labels, which the floors of the bare output are about.
     """
 
-    n_qubits: int
-    table: Real
-    n_classes = 0
-    max_replicas = MAX_REPLICAS
+    readout: Readout
+    max_replicas = POLICY.max_replicas
 
     def __init__(self, effort: Effort) -> None:
         self.effort = effort
-        self._landscapes: dict[Any, Landscape] = {}
+        self._landscapes: dict[int, Landscape] = {}
+
+    @property
+    @abstractmethod
+    def n_qubits(self) -> int: ...
 
     @property
     @abstractmethod
@@ -52,32 +49,45 @@ class Study(ABC):
     def _landscape(self, replicas: int) -> Landscape: ...
 
     @abstractmethod
-    def held_out(self, replicas: int, n_wires: int, output: str) -> HeldOut:
-        """The error on new states of the best operators that this width reaches."""
+    def span_bound(self, replicas: int) -> int:
+        """The most dimensions that the span can have, which costs nothing to know."""
+
+    @abstractmethod
+    def error(self, replicas: int) -> HeldOut:
+        """On new states, of the operator learned on this many replicas."""
+
+    @abstractmethod
+    def limit_on(self, replicas: int) -> str | None:
+        """What keeps this many replicas out of an automatic choice, if anything."""
 
     @abstractmethod
     def is_worth_examining(self, replicas: int) -> bool:
-        """Whether an automatic search should go up to this many replicas."""
+        """Whether a diagnosis should find floors on this many replicas."""
 
     @abstractmethod
     def domain(self, replicas: int) -> str:
         """The states on which a verdict holds, in words."""
 
     @property
-    def n_readout(self) -> int:
-        return count_qubits(self.table.shape[1])
+    def table(self) -> Real:
+        """(K, 2**n_readout) values of the bare outputs."""
+        return self.readout.trained_values
+
+    def estimate(self, replicas: int) -> Complex:
+        """The operators that are expected to do best on new states."""
+        return self.landscape(replicas).problem.least_squares
 
     def fits_limits(self, replicas: int) -> bool:
         return (
             replicas * self.n_qubits <= MAX_REPLICA_QUBITS
-            and self.span(replicas).dimension <= MAX_SPAN
+            and self.span(replicas).dimension <= MAX_FLOOR_SPAN
         )
 
     def require_limits(self, replicas: int) -> None:
         if not self.fits_limits(replicas):
             raise TooLargeError(
                 f"A floor on {replicas} replicas of {self.n_qubits} qubits is past the limits: "
-                f"a span of {MAX_SPAN} dimensions, {MAX_REPLICA_QUBITS} qubits in all, and "
+                f"a span of {MAX_FLOOR_SPAN} dimensions, {MAX_REPLICA_QUBITS} qubits in all, and "
                 "this machine's memory. Use fewer replicas or qubits."
             )
 
@@ -91,21 +101,9 @@ class Study(ABC):
         """Whether a close fit says something of new states."""
         return True
 
-    def unconstrained_error(self, replicas: int) -> HeldOut:
-        return self.held_out(replicas, ANY_WIDTH, "affine")
-
     def needs_more_replicas(self, replicas: int) -> bool:
-        own = self.unconstrained_error(replicas)
-        more = filter(self.is_worth_examining, range(replicas + 1, MAX_REPLICAS + 1))
-        return not own.is_exact and any(self.unconstrained_error(m).beats(own) for m in more)
-
-    def choose_output(self, architecture: Architecture) -> str:
-        bare, affine = (
-            self.held_out(architecture.replicas, architecture.n_wires, output)
-            for output in ("bare", "affine")
-        )
-        landscape = self.landscape(architecture.replicas)
-        return choose_output(bare, affine, landscape.estimate(architecture.n_wires, "affine").scale)
+        more = filter(self.is_worth_examining, range(replicas + 1, self.max_replicas + 1))
+        return any(self.error(m).beats(self.error(replicas)) for m in more)
 
 
 class TargetStudy(Study):
@@ -113,8 +111,12 @@ class TargetStudy(Study):
 
     def __init__(self, target: Target, effort: Effort) -> None:
         super().__init__(effort)
-        self._target, self.n_qubits, self.table = target, target.n_qubits, outcome_table(1)
-        self.max_replicas = max(MAX_REPLICAS, target.degree or 0)
+        self._target, self.readout = target, Bare(1)
+        self.max_replicas = max(POLICY.max_replicas, target.degree or 0)
+
+    @property
+    def n_qubits(self) -> int:
+        return self._target.n_qubits
 
     @cached_property
     def moments(self) -> HaarMoments:
@@ -131,18 +133,23 @@ class TargetStudy(Study):
     def _landscape(self, replicas: int) -> Landscape:
         return Landscape(HaarProblem(self.moments, replicas), self.table, self.effort)
 
-    def held_out(self, replicas: int, n_wires: int, output: str) -> HeldOut:
-        return HeldOut(
-            np.array([self.landscape(replicas).best(n_wires, output).loss]),
-            self.variance,
-            is_sampled=False,
-        )
+    def span_bound(self, replicas: int) -> int:
+        return self.span(replicas).dimension
+
+    def error(self, replicas: int) -> HeldOut:
+        problem, variance = self.landscape(replicas).problem, self.variance
+        loss = problem.value(problem.least_squares)
+        return HeldOut(loss, loss / variance, loss / variance, variance)
+
+    def limit_on(self, replicas: int) -> str | None:
+        is_within = self.fits_limits(replicas)
+        return None if is_within else f"its span is past {MAX_FLOOR_SPAN:,} dimensions"
 
     def is_worth_examining(self, replicas: int) -> bool:
         return self.fits_limits(replicas)
 
     def needs_more_replicas(self, replicas: int) -> bool:
-        return not self.unconstrained_error(replicas).is_exact
+        return not self.error(replicas).is_exact
 
     def domain(self, replicas: int) -> str:
         return "all pure states"

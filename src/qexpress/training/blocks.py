@@ -1,32 +1,23 @@
-"""Samples as the blocks of columns that an engine takes, `step` whole samples in each."""
+"""Samples as the blocks of columns that an engine takes."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 
-from qexpress.engine.devices import engine_for
-from qexpress.engine.jit import shared_methods
+from qexpress.engine.devices import Engine, engine_for
+from qexpress.engine.routes import PackedBlocks
 from qexpress.hilbert.factors import tensor_power
 from qexpress.support.arrays import Complex
 from qexpress.training.circuit import Circuit
-from qexpress.training.meters import Meter, count_columns
-
-
-class Blocks(Protocol):
-    @property
-    def step(self) -> int: ...
-
-    def block(self, start: int) -> Any:
-        """That of the samples from `start`, which is a multiple of the step."""
 
 
 class LazyBlocks:
     """Each is made and brought to the engine's device when it is asked for."""
 
     def __init__(
-        self, circuit: Circuit, factors: Complex, meter: Meter, step: int, keeps: bool = False
+        self, circuit: Circuit, factors: Complex, engine: Engine, step: int, keeps: bool = False
     ) -> None:
-        self._circuit, self._factors, self._load = circuit, factors, meter.engine.load
+        self._circuit, self._factors, self._load = circuit, factors, engine.load
         self.step, self._keeps = step, keeps
         self._kept: dict[int, Any] = {}
 
@@ -37,34 +28,21 @@ class LazyBlocks:
         return self._kept.setdefault(start, block) if self._keeps else block
 
 
-@shared_methods
-class PackedBlocks(NamedTuple):
-    """All are made at once, so that a kernel can take them. Each fills its samples' rows."""
-
-    amplitudes: Complex
-    n_rows: int
-    step: int
-
-    @classmethod
-    def of(cls, circuit: Circuit, factors: Complex, step: int) -> "PackedBlocks":
-        n_rows = 2**circuit.layout.width
-        amplitudes = np.empty((len(factors), n_rows * count_columns(circuit, factors[:1])), complex)
-        packed = cls(amplitudes, n_rows, step)
-        for start in range(0, len(factors), step):
-            packed.block(start)[:] = _columns(circuit, factors[start : start + step])
-        return packed
-
-    def block(self, start: int) -> Complex:
-        return self.amplitudes[start : start + self.step].reshape(self.n_rows, -1)
+def packed_blocks(circuit: Circuit, factors: Complex, step: int) -> PackedBlocks:
+    n_rows = 2**circuit.layout.width
+    amplitudes = np.empty((len(factors), n_rows * circuit.count_columns(factors[:1])), complex)
+    packed = PackedBlocks(amplitudes, n_rows, step)
+    for start in range(0, len(factors), step):
+        packed.block(start)[:] = _columns(circuit, factors[start : start + step])
+    return packed
 
 
-def batch_meter(circuit: Circuit, factors: Complex, gradients: bool) -> tuple[Meter, int]:
-    """A meter with the whole device to itself, and how many samples it takes at a time."""
-    per_sample = count_columns(circuit, factors[:1])
+def batch_engine(circuit: Circuit, factors: Complex, gradients: bool) -> tuple[Engine, int]:
+    """An engine with the whole device to itself, and how many samples it takes at a time."""
+    per_sample = circuit.count_columns(factors[:1])
     most = engine_for(circuit.device).batch_columns(circuit.layout) // per_sample
     step = min(max(1, most), len(factors))
-    engine = circuit.engine(step * per_sample, gradients)
-    return Meter.of(circuit, engine, per_sample), step
+    return circuit.engine(step * per_sample, gradients), step
 
 
 def _columns(circuit: Circuit, factors: Complex) -> Complex:

@@ -1,73 +1,71 @@
-"""A layout on an architecture, in the terms that the engine takes."""
+"""A network without its numbers, in the terms that the engine takes."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import hadamard
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.layout import Layout
+from qexpress.circuits.network import Network
+from qexpress.circuits.readouts import Readout
 from qexpress.engine.devices import Engine, engine_for
 from qexpress.engine.simulator import TILE_WIRES, make_serial
+from qexpress.hilbert.hermitian import adjoint
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Index, Real
 from qexpress.support.memory import require_memory
-
-GRADIENT_FLOPS = 128
-"""For each gate and amplitude."""
-
-_hadamard = cache(hadamard)
+from qexpress.training.ansatz import BaseAnsatz, Unitaries
 
 
-class Strings(NamedTuple):
-    """K bare outputs as sums of S strings of X.
+class Point(NamedTuple):
+    """Everything that training changes: the ansatz's parameters and the readout's coefficients."""
 
-    Attributes:
-        masks: (S,) the row bits that each string flips.
-        coefficients, offsets: (K, S) and (K,).
-    """
-
-    masks: Index
+    parameters: Real
     coefficients: Real
-    offsets: Real
 
 
 @dataclass(frozen=True, eq=False)
 class Circuit:
-    """A network without its numbers.
+    """An ansatz on an architecture, and its readout.
 
     Attributes:
-        table: (K, 2**n_readout) value of each bare output on each readout outcome.
-        learns_scale: Whether the scale and shift are trained with the gates.
+        depth: As the user counts it, for reports.
     """
 
     architecture: Architecture
-    layout: Layout
-    table: Real
+    ansatz: BaseAnsatz
+    readout: Readout
     device: str = "cpu"
-    learns_scale: bool = False
+    depth: int = 0
+
+    @classmethod
+    def of(cls, network: Network, device: str = "cpu") -> "Circuit":
+        """The circuit whose parameters are the network's gates."""
+        ansatz = Unitaries(network.layout.untied())
+        return cls(network.architecture, ansatz, network.readout, device)
+
+    @property
+    def layout(self) -> Layout:
+        return self.ansatz.layout
+
+    def start(self, spread: float, rng: np.random.Generator) -> Point:
+        return Point(self.ansatz.start(spread, rng), self.readout.coefficients)
+
+    def network(self, point: Point) -> Network:
+        gates = self.ansatz.gates(point.parameters)
+        # Many small rotations leave a gate slightly off unitary. One Newton step puts it back.
+        gates = gates @ (1.5 * np.eye(4) - 0.5 * adjoint(gates) @ gates)
+        readout = self.readout.trained(point.coefficients)
+        return Network(self.architecture, self.layout.untied(), gates, readout)
 
     @cached_property
-    def strings(self) -> Strings:
+    def masks(self) -> Index:
+        """The row bits that each of the readout's X strings flips."""
         masks = np.zeros(1, int)
         for wire in self.layout.readout:
             masks = (masks[:, None] + [0, 1 << self.layout.width - 1 - wire]).ravel()
-        used = self.used_strings
-        return Strings(masks[used], self._spectrum.take(used, axis=1), self._spectrum[:, 0].copy())
-
-    @cached_property
-    def _spectrum(self) -> Real:
-        return np.asarray(self.table @ _hadamard(self.table.shape[1]) / self.table.shape[1])
-
-    @property
-    def used_strings(self) -> Index:
-        """The subsets of the readout wires, numbered as outcomes are, that some output needs."""
-        return 1 + np.flatnonzero(self._spectrum[:, 1:].any(axis=0))
-
-    @cached_property
-    def ties(self) -> Index:
-        return np.array(self.layout.ties, int)
+        return masks[self.readout.strings]
 
     @property
     def fits_one_tile(self) -> bool:
@@ -76,18 +74,19 @@ class Circuit:
 
     def engine(self, n_columns: int, gradients: bool = True) -> Engine:
         require_room(self.architecture, n_columns, self.device)
-        return engine_for(self.device)(self.layout, self.strings.masks, n_columns, gradients)
+        return engine_for(self.device)(self.layout, self.masks, n_columns, gradients)
 
     def serial_engine(self, n_columns: int) -> Engine:
         require_room(self.architecture, n_columns, self.device)
-        return make_serial(self.layout, self.strings.masks, n_columns, gradients=True)
+        return make_serial(self.layout, self.masks, n_columns, gradients=True)
 
     def embed(self, columns: Complex) -> Complex:
         block = self.architecture.embed(columns)
         return np.kron(block, [[1], [0]]) if self.layout.n_wires == 1 else block
 
-    def gradient_flops(self, n_columns: int) -> float:
-        return GRADIENT_FLOPS * (len(self.layout.pairs) + 1) * 2.0**self.layout.width * n_columns
+    def count_columns(self, factors: Complex) -> int:
+        """How many vectors the replicas of these (N, rank, d) states are."""
+        return int(len(factors) * factors.shape[1] ** self.architecture.replicas)
 
 
 def require_room(architecture: Architecture, n_columns: int, device: str) -> None:

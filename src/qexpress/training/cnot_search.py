@@ -18,14 +18,18 @@ import numpy as np
 
 from qexpress.circuits.chain import Chain, random_rotations
 from qexpress.circuits.network import Network
+from qexpress.circuits.readouts import Readout
 from qexpress.circuits.wiring import Wiring
-from qexpress.support.arrays import Complex, Index, Real
-from qexpress.training.circuit import Circuit
-from qexpress.training.gates import Point, directions, free_directions, random_gates
+from qexpress.support.arrays import Complex
+from qexpress.support.interrupts import deferred_interrupt
+from qexpress.training.ansatz import Unitaries, directions
+from qexpress.training.circuit import Circuit, Point
+from qexpress.training.cost import levenberg_flops
 from qexpress.training.journal import Progress, Reporter, TimeIsUp
-from qexpress.training.levenberg import STEP_OVERHEAD, LevenbergMarquardt, step_flops
-from qexpress.training.matching import Matching, Pattern
+from qexpress.training.levenberg import LevenbergMarquardt
+from qexpress.training.matching import Eigenbasis, Matching
 from qexpress.training.run import Rules, Run, minimise
+from qexpress.training.train import NEAR_IDENTITY
 
 T = TypeVar("T")
 Work = Generator[float, None, T]
@@ -33,28 +37,26 @@ Work = Generator[float, None, T]
 # A Z rotation passes through a CZ to the next link, so each link adds only four directions.
 _LINK = directions("XZ", "YZ", "ZX", "ZY")
 _FINAL = directions("YI", "ZI")
-_UNSCALED = np.ones(1)
 
 TEMPERATURE = 0.25
 PATIENCE_PER_LINK = 4
 FRESH_PATIENCE = 30
-SPREAD = 0.1
 SHARE_FROM_GATES = 0.4
 
 
 @dataclass(frozen=True, eq=False)
-class Aim:
+class Goal:
     """What a chain must measure, and how it may be wired.
 
     Attributes:
-        goal: A refit stops when its squared residuals sum to this.
-        fits: The test that decides whether a circuit with these gates is close enough.
+        residual: A refit stops when its squared residuals sum to this.
+        fits: The test that decides whether a network is close enough.
     """
 
-    pattern: Pattern
-    table: Real
-    goal: float
-    fits: Callable[[Circuit, Complex], bool]
+    eigenbasis: Eigenbasis
+    readout: Readout
+    residual: float
+    fits: Callable[[Network], bool]
     wiring: Wiring
 
 
@@ -68,13 +70,13 @@ class CnotSearch:
 
     def __init__(
         self,
-        aim: Aim,
+        goal: Goal,
         as_chain: Callable[[Network], Chain],
         rng: np.random.Generator,
         deadline: float,
         report: Reporter | None,
     ) -> None:
-        self._aim, self._as_chain, self._rng = aim, as_chain, rng
+        self._goal, self._as_chain, self._rng = goal, as_chain, rng
         self._began, self._deadline, self._report = time.monotonic(), deadline, report
         self._fruitless_starts = 0
 
@@ -82,7 +84,7 @@ class CnotSearch:
         self._best = source = self._as_chain(network)
         improving, exploring = self._descend(source), self._explore()
         balance, price = 0.0, 1.0
-        with suppress(TimeIsUp, KeyboardInterrupt):
+        with suppress(TimeIsUp, KeyboardInterrupt), deferred_interrupt() as self._interrupt:
             # Short chains have few structures, which many fresh starts soon exhaust.
             while self._fruitless_starts < 60 * len(self._best) ** 2:
                 if balance > 0:
@@ -107,12 +109,14 @@ class CnotSearch:
     @property
     def _reference(self) -> float:
         """Fresh starts stay below the length that fits anything; there they find no structure."""
-        return min(len(self._best), self._aim.pattern.count_conditions(self._best.layout.width) / 4)
+        return min(
+            len(self._best), self._goal.eigenbasis.count_conditions(self._best.layout.width) / 4
+        )
 
     def _from_links(self) -> Work[Chain | None]:
         rng = self._rng
         count = round(self._reference * rng.uniform(0.5, 1.0) + rng.uniform(0, 6))
-        architecture, layout = self._aim.wiring.random_structure(self._best, count, 2, rng)
+        architecture, layout = self._goal.wiring.random_structure(self._best, count, 2, rng)
         rotations = random_rotations((count, 2), rng)
         finals = random_rotations((len(layout.readout),), rng)
         chain = Chain(architecture, layout.pairs, rotations, layout.readout, finals)
@@ -124,14 +128,12 @@ class CnotSearch:
         rng = self._rng
         most = 0.3 * self._reference + 10
         count = round(most * rng.uniform(0.35, 1) ** 2)
-        architecture, layout = self._aim.wiring.random_structure(self._best, count, 12, rng)
-        circuit = Circuit(architecture, layout, self._aim.table)
-        gates, loss = yield from self._fit(
-            circuit, random_gates(layout, SPREAD, rng), free_directions(layout)
-        )
+        architecture, layout = self._goal.wiring.random_structure(self._best, count, 12, rng)
+        circuit = Circuit(architecture, Unitaries(layout), self._goal.readout)
+        gates, loss = yield from self._fit(circuit, circuit.ansatz.start(NEAR_IDENTITY, rng))
         if loss > 0:
             return None
-        return self._as_chain(Network(architecture, layout, gates, _UNSCALED, _UNSCALED))
+        return self._as_chain(Network(architecture, layout, gates, circuit.readout))
 
     def _descend(self, chain: Chain) -> Work[None]:
         stride = 1
@@ -166,7 +168,7 @@ class CnotSearch:
             if parent is not None and rng.random() < max(0.3, 1 - idle / (1 + patience / 4)):
                 proposal = parent.without(int(rng.integers(len(parent))))
             else:
-                proposal = self._aim.wiring.mutated(chain, most, rng)
+                proposal = self._goal.wiring.mutated(chain, most, rng)
             trial, trial_loss = yield from self._refit(proposal)
             if trial_loss * rng.random() ** TEMPERATURE < loss:
                 chain, loss = trial, trial_loss
@@ -175,24 +177,25 @@ class CnotSearch:
 
     def _refit(self, chain: Chain) -> Work[tuple[Chain, float]]:
         chain = chain.pruned()
-        circuit = Circuit(chain.architecture, chain.layout, self._aim.table)
         free = np.array([_LINK] * len(chain) + [_FINAL] * len(chain.readout))
-        gates, loss = yield from self._fit(circuit, chain.gates(), free)
+        circuit = Circuit(chain.architecture, Unitaries(chain.layout, free), self._goal.readout)
+        gates, loss = yield from self._fit(circuit, chain.gates())
         return chain.with_gates(gates), loss
 
-    def _fit(self, circuit: Circuit, gates: Complex, free: Index) -> Work[tuple[Complex, float]]:
+    def _fit(self, circuit: Circuit, gates: Complex) -> Work[tuple[Complex, float]]:
         """The refitted gates and their loss, which is zero exactly if they fit."""
-        objective = Matching(circuit, self._aim.pattern, free)
-        run, rules = Run(Point(gates, _UNSCALED, _UNSCALED)), Rules(300, self._aim.goal, 0.1)
+        objective, goal = Matching(circuit, self._goal.eigenbasis), self._goal.residual
+        run, rules = Run(Point(gates, circuit.readout.coefficients)), Rules(300, goal, 0.1)
         minimise(LevenbergMarquardt(patience=2), objective, run, rules, lambda: self._tick(run))
         self._tick(run)
-        flops = step_flops(int(free.sum()), objective.n_residuals, circuit.layout.width)
-        yield (1 + len(run.losses)) * (flops + STEP_OVERHEAD)
-        is_near = run.loss <= 16 * objective.n_residuals * self._aim.goal
-        fits = is_near and self._aim.fits(circuit, run.point.gates)
-        return run.point.gates, 0.0 if fits else max(run.loss, self._aim.goal)
+        size = circuit.ansatz.n_parameters, objective.n_residuals, circuit.layout.width
+        yield (1 + len(run.losses)) * levenberg_flops(*size)
+        is_near = run.loss <= 16 * objective.n_residuals * goal
+        fits = is_near and self._goal.fits(circuit.network(run.point))
+        return run.point.parameters, 0.0 if fits else max(run.loss, goal)
 
     def _tick(self, run: Run) -> None:
+        self._interrupt.check()
         now = time.monotonic()
         if now > self._deadline:
             raise TimeIsUp

@@ -6,19 +6,23 @@ return at once from the journal, and the unfinished one goes on from its saved s
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from qexpress.circuits.task import Task
 from qexpress.support.archive import read_archive, write_archive
 from qexpress.support.errors import InputError
-from qexpress.training.gates import Point
+from qexpress.support.interrupts import Interrupt
+from qexpress.training.circuit import Circuit, Point
+from qexpress.training.cost import CALL_OVERHEAD
+from qexpress.training.objectives import Average, Loss
 from qexpress.training.run import Optimizer, Rules, Run, Stop, minimise
 
-VERSION = 1
+VERSION = 2
 SAVE_INTERVAL = 1.0
 REPORT_INTERVAL = 0.1
 
@@ -53,13 +57,23 @@ class Checkpoint:
 
 
 class Journal:
+    """It also records the losses of each step, and stops the fit when that is due.
+
+    Args:
+        data: For a number of replicas, the data on which the training loss is recorded, and then
+            those for the validation loss if there are any. By default, a run's own loss is.
+    """
+
     def __init__(
         self,
         seed: int,
         time_limit: float | None = None,
         checkpoint: Checkpoint | None = None,
         report: Reporter | None = None,
+        data: Callable[[int], list[Task | Average]] = lambda _: [],
+        interrupt: Interrupt | None = None,
     ) -> None:
+        self._data, self._interrupt = data, interrupt or Interrupt()
         self.seed, self._checkpoint, self._report = seed, checkpoint, report
         self._runs: list[Run] = []
         self._next = 0
@@ -78,34 +92,63 @@ class Journal:
         self._next += 1
         return self._runs[self._next - 1]
 
+    @property
+    def spent(self) -> float:
+        """The flops of the gradients so far."""
+        runs = self._runs[: self._next]
+        return sum(len(run.losses) * (run.step_flops + CALL_OVERHEAD) for run in runs)
+
+    def is_own_loss(self, data: Any, loss: Any) -> bool:
+        """Whether a run on these minimises the very loss that is recorded."""
+        is_plain = isinstance(loss, Loss) and loss == Loss(batch_size=loss.batch_size)
+        return is_plain and isinstance(data, Task) and data in self._data(1)[:1]
+
     def advance(
-        self,
-        run: Run,
-        optimizer: Optimizer,
-        objective: Any,
-        rules: Rules,
-        record: Callable[[Run], tuple[float, ...]],
-        label: str,
+        self, run: Run, optimizer: Optimizer, objective: Any, rules: Rules, is_own_loss: bool
     ) -> None:
-        def after_step() -> None:
-            losses = record(run)
+        circuit: Circuit = run.circuit
+        label = f"{circuit.architecture.name}, depth {circuit.depth}, {optimizer.name}"
+        # The losses that are recorded are those of the readout that will be run.
+        final = replace(circuit, readout=circuit.readout.trained(circuit.readout.coefficients))
+        data = self._data(circuit.architecture.replicas)
+        others = [Loss()(final, each) for each in data[is_own_loss:]]
+        uses_own = is_own_loss or not data
+
+        def record() -> None:
+            losses = (run.loss,) * uses_own + tuple([other.loss(run.point) for other in others])
             run.records.append(losses)
             if losses[0] < run.best[0]:
                 run.best = losses[0], run.point
-            if (now := time.monotonic()) >= self._next_chore:
-                self._do_chores(now, Progress(label, len(run.records), rules.max_iter, losses[0]))
+
+        def after_step() -> None:
+            record()
+            if (now := time.monotonic()) >= self._next_chore or self._interrupt.is_pending:
+                progress = Progress(label, len(run.records), rules.max_iter, run.records[-1][0])
+                self._do_chores(now, progress)
 
         minimise(optimizer, objective, run, rules, after_step)
+        if not run.records:
+            record()
+
+    def best(self, stop: Stop) -> Run | None:
+        """The run with the least training loss, at that point: what a fit cut short keeps."""
+        runs = [run for run in self._runs[: self._next] if run.records]
+        run = min(reversed(runs), key=lambda run: run.best[0], default=None)
+        if run is not None:
+            run.point, run.stop = run.best[1], stop
+        return run
 
     def _do_chores(self, now: float, progress: Progress) -> None:
         """Report, save and stop, each if it is due."""
         if now >= self._next_report and self._report is not None:
             self._report(progress)
             self._next_report = now + REPORT_INTERVAL
-        if now >= min(self._next_save, self._deadline) and self._checkpoint is not None:
+        is_ending = self._interrupt.is_pending or now >= self._deadline
+        if (is_ending or now >= self._next_save) and self._checkpoint is not None:
             self._save(self._checkpoint)
             # However large the state, saving takes at most a twentieth of the time.
             self._next_save = now + max(SAVE_INTERVAL, 20 * (time.monotonic() - now))
+        self._interrupt.check()
         if now >= self._deadline:
             raise TimeIsUp
         self._next_chore = min(self._next_report, self._next_save, self._deadline)
@@ -131,6 +174,8 @@ class Journal:
     def _load(self, checkpoint: Checkpoint) -> None:
         remedy = "Delete it, or fit without resuming."
         with read_archive(checkpoint.path, "checkpoint", VERSION, remedy) as (header, arrays):
+            if header["version"] != VERSION:
+                raise ValueError("another release wrote it")
 
             def folder(prefix: str) -> dict[str, Any]:
                 return {

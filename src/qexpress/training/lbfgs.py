@@ -1,38 +1,46 @@
-"""L-BFGS in the local frame of the gates.
+"""L-BFGS, in whatever coordinates the ansatz has at each point.
 
-SciPy's would need one fixed set of angles, and cannot hand over its memory for a checkpoint.
+SciPy's would need one fixed set of them, and cannot hand over its memory for a checkpoint.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg.blas import dtrsv
 
 from qexpress.support.arrays import Real
-from qexpress.training.gates import Point, components
 from qexpress.training.objectives import Objective
 from qexpress.training.run import Run
 
-MEMORY = 30
-SUFFICIENT_DECREASE = 1e-4
-MAX_STEP = 1.0
 
-
+@dataclass(frozen=True)
 class Lbfgs:
+    """With a backtracking line search (Nocedal and Wright, algorithms 3.1 and 7.4).
+
+    Attributes:
+        n_pairs: How many past steps it remembers.
+        sufficient_decrease: The share of the linear model's gain that a step must keep.
+        max_step: In any one parameter. Parameters are angles, so a longer step means nothing.
+    """
+
+    patience: int = 60
+    n_pairs: int = 30
+    sufficient_decrease: float = 1e-4
+    max_step: float = 1.0
     name = "lbfgs"
-    patience = 60
 
     def iterate(self, objective: Objective, run: Run) -> Iterator[None]:
-        run.loss, slope = _evaluate(objective, run.point)
+        run.loss, slope = objective.with_gradient(run.point)
         no_rows = np.empty((0, len(slope)))
         memory = run.memory = run.memory or {"steps": no_rows, "changes": no_rows}
         while slope.any():
             step = -_inverse_hessian(slope, memory["steps"], memory["changes"])
-            step *= min(1.0, MAX_STEP / np.abs(step).max())
+            step *= min(1.0, self.max_step / np.abs(step).max())
             for _ in range(20):
-                point = _moved(objective, run.point, step)
-                loss, new_slope = _evaluate(objective, point)
-                if loss < run.loss + SUFFICIENT_DECREASE * min(float(step @ slope), 0.0):
+                point = objective.moved(run.point, step)
+                loss, new_slope = objective.with_gradient(point)
+                if loss < run.loss + self.sufficient_decrease * min(float(step @ slope), 0.0):
                     break
                 step *= 0.3
             else:
@@ -40,24 +48,12 @@ class Lbfgs:
             change = new_slope - slope
             if step @ change > 1e-8 * np.linalg.norm(step) * np.linalg.norm(change):
                 for name, row in (("steps", step), ("changes", change)):
-                    memory[name] = np.vstack([memory[name][1 - MEMORY :], row])
+                    memory[name] = np.vstack([memory[name][1 - self.n_pairs :], row])
             else:
                 # The curvature is negative here, and the old pairs would keep the steps too short.
                 memory.update({name: rows[:0] for name, rows in memory.items()})
             run.point, run.loss, slope = point, loss, new_slope
             yield
-
-
-def _evaluate(objective: Objective, point: Point) -> tuple[float, Real]:
-    loss, (environments, output) = objective.evaluate(point, True)
-    slope = (components(environments) * objective.free).ravel()
-    return loss, np.append(slope, output) if objective.circuit.learns_scale else slope
-
-
-def _moved(objective: Objective, point: Point, step: Real) -> Point:
-    angles, output = step[: objective.free.size], step[objective.free.size :]
-    point = point.rotated(angles.reshape(objective.free.shape))
-    return point.rescaled(output.reshape(2, -1)) if len(output) else point
 
 
 def _inverse_hessian(slope: Real, steps: Real, changes: Real) -> Real:

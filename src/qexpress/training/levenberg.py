@@ -1,36 +1,52 @@
-"""Levenberg-Marquardt with geodesic acceleration, for fitting a circuit to operators."""
+"""Levenberg-Marquardt with geodesic acceleration."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import sqrt
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from qexpress.support.arrays import Real
 from qexpress.support.threads import gram
-from qexpress.training.gates import Point
-from qexpress.training.matching import Matching
+from qexpress.training.circuit import Point
 from qexpress.training.run import Run
 
-FIRST_DAMPING = 0.5
-STEP_OVERHEAD = 2e7
-"""The interpreter's share of a step, as flops."""
+
+class LeastSquares(Protocol):
+    """An objective that is a sum of squared residuals."""
+
+    def residuals(self, point: Point) -> Real: ...
+
+    def jacobian(self, point: Point) -> Real:
+        """(n_parameters, n_residuals), at the point of the latest `residuals`."""
+
+    def moved(self, point: Point, step: Real) -> Point: ...
 
 
 @dataclass(frozen=True)
 class LevenbergMarquardt:
+    """Each step is corrected to second order, by one more solve with the same matrix.
+
+    Attributes:
+        first_damping: In units of the residuals' norm times a typical singular value.
+    """
+
     patience: int = 4
+    first_damping: float = 0.5
     name = "lm"
 
-    def iterate(self, objective: Matching, run: Run) -> Iterator[None]:
+    def iterate(self, objective: LeastSquares, run: Run) -> Iterator[None]:
         residuals = objective.residuals(run.point)
         run.loss = float(residuals @ residuals)
-        while run.loss > 0 and objective.free.any():
+        while run.loss > 0:
             jacobian = objective.jacobian(run.point)
+            if not jacobian.any():
+                return
             normal = gram(jacobian if len(jacobian) >= len(residuals) else jacobian.T)
             size = normal.trace() / len(jacobian)
-            factor = float(run.memory.get("damping", FIRST_DAMPING))
+            factor = float(run.memory.get("damping", self.first_damping))
             for _ in range(12):
                 # The damping falls with the residual, which makes convergence quadratic.
                 solve = _solver(jacobian, normal, max(factor * sqrt(size * run.loss), 1e-12 * size))
@@ -53,16 +69,8 @@ class LevenbergMarquardt:
             yield
 
 
-def step_flops(n_parameters: int, n_residuals: int, width: int) -> float:
-    """The cost of one step: the Jacobian, its Gram matrix, and a Cholesky factorisation."""
-    smaller = min(n_parameters, n_residuals)
-    return float(n_parameters * n_residuals * (8.0 * 2**width + smaller) + smaller**3)
-
-
-def _moved(objective: Matching, point: Point, step: Real) -> tuple[Point, Real]:
-    angles = np.zeros(objective.free.shape)
-    angles[objective.free] = step
-    point = point.rotated(angles)
+def _moved(objective: LeastSquares, point: Point, step: Real) -> tuple[Point, Real]:
+    point = objective.moved(point, step)
     return point, objective.residuals(point)
 
 

@@ -15,14 +15,16 @@ import numpy as np
 from qexpress.engine.tangents import tangents
 from qexpress.hilbert.hermitian import from_vector, to_vector
 from qexpress.hilbert.paulis import GENERATORS
+from qexpress.hilbert.qubits import count_qubits
 from qexpress.support.arrays import Complex, Index, Real
 from qexpress.support.memory import require_memory
 from qexpress.support.threads import matmul
-from qexpress.training.circuit import Circuit
-from qexpress.training.gates import N_ANGLES, Point, Slopes, add_tied, no_slopes
+from qexpress.support.tolerances import ROUNDING
+from qexpress.training.circuit import Circuit, Point
+from qexpress.training.cost import gradient_flops, levenberg_bytes
 from qexpress.training.objectives import Objective
 
-EDGE_TOLERANCE = 1e-12
+_TOO_LARGE = "A Levenberg-Marquardt step", "Use optimizer='lbfgs'."
 _BELOW_ONE = np.nextafter(1, 0)
 
 
@@ -46,14 +48,16 @@ class Eigenspace:
 
 
 @dataclass(frozen=True, eq=False)
-class Pattern:
+class Eigenbasis:
     """Operators with eigenvalues in [-1, 1], as (d**m, K d0) eigenvectors and their eigenspaces."""
 
     vectors: Complex
     eigenspaces: tuple[Eigenspace, ...]
 
     @classmethod
-    def of(cls, operators: Complex, basis: Complex, tolerance: float = EDGE_TOLERANCE) -> "Pattern":
+    def of(
+        cls, operators: Complex, basis: Complex, tolerance: float = 100 * ROUNDING
+    ) -> "Eigenbasis":
         """From (K, d0, d0) operators in a (d**m, d0) basis. Values near an edge move onto it."""
         values, vectors = np.linalg.eigh(operators)
         is_edge = np.abs(values) >= 1 - min(tolerance, 0.5)
@@ -79,58 +83,61 @@ class Pattern:
 
 
 class Matching(Objective):
-    """The sum of squared residuals, which is zero exactly when the circuit measures the pattern."""
+    """The sum of squared residuals: zero exactly when the circuit measures the operators."""
 
-    def __init__(self, circuit: Circuit, pattern: Pattern, free: Index | None = None) -> None:
+    def __init__(self, circuit: Circuit, eigenbasis: Eigenbasis) -> None:
         super().__init__(circuit)
-        layout, n_columns = circuit.layout, pattern.vectors.shape[1]
-        self.free = self.free if free is None else free
+        layout, n_columns = circuit.layout, eigenbasis.vectors.shape[1]
         self._engine = circuit.engine(n_columns)
-        self._block = self._engine.load(circuit.embed(pattern.vectors))
-        self._strides = 1 << layout.width - 1 - np.array(layout.pairs, int).reshape(-1, 2)
-        masks = circuit.strings.masks
-        self._terms = [
+        self._input = self._engine.load(circuit.embed(eigenbasis.vectors))
+        masks = circuit.masks
+        self._blocks = [
             (_Edge if space.is_edge else _Interior)(space, masks[space.string], layout.width)
-            for space in pattern.eigenspaces
+            for space in eigenbasis.eigenspaces
         ]
-        self.n_residuals = pattern.count_residuals(layout.width)
-        self.flops = circuit.gradient_flops(n_columns)
+        self.n_residuals = eigenbasis.count_residuals(layout.width)
+        self.flops = gradient_flops(circuit, n_columns)
 
     def residuals(self, point: Point) -> Real:
-        self._engine.forward(point.gates[self.circuit.ties], self._block)
+        self._engine.forward(self.circuit.ansatz.gates(point.parameters), self._input)
         state = self._engine.state()
-        self._kets = [np.ascontiguousarray(state[:, term.columns].T) for term in self._terms]
-        self._parts = [term.residuals(k) for term, k in zip(self._terms, self._kets, strict=True)]
+        self._kets = [np.ascontiguousarray(state[:, block.columns].T) for block in self._blocks]
+        self._parts = [
+            block.residuals(k) for block, k in zip(self._blocks, self._kets, strict=True)
+        ]
         return np.concatenate(self._parts)
 
-    def evaluate(self, point: Point, backward: bool) -> tuple[float, Slopes]:
-        loss, total = float(np.sum(self.residuals(point) ** 2)), no_slopes(point)
-        if backward:
-            pieces = zip(self._terms, self._kets, self._parts, strict=True)
-            costate = np.concatenate([term.costate(kets, part) for term, kets, part in pieces]).T
-            add_tied(self._engine.backward(costate), self.circuit.ties, total.environments)
-        return loss, total
+    def loss(self, point: Point) -> float:
+        return float(np.sum(self.residuals(point) ** 2))
+
+    def with_gradient(self, point: Point) -> tuple[float, Real]:
+        loss, pieces = self.loss(point), zip(self._blocks, self._kets, self._parts, strict=True)
+        costate = np.concatenate([block.costate(kets, part) for block, kets, part in pieces]).T
+        return loss, self.circuit.ansatz.gradient(point.parameters, self._engine.backward(costate))
 
     def jacobian(self, point: Point) -> Real:
-        """(n_free, n_residuals), at the point of the latest `residuals`."""
-        gates, free = point.gates[self.circuit.ties], self.free[self.circuit.ties]
-        n_rows, blocks = int(np.count_nonzero(free)), []
-        n_bytes = 32 * (n_rows * self.n_residuals + 4**self.circuit.layout.width)
-        require_memory(n_bytes, "A Levenberg-Marquardt step", "Use optimizer='lbfgs'.")
-        for term, kets in zip(self._terms, self._kets, strict=True):
-            bras = term.bras(kets)
-            moves = np.empty((n_rows, len(kets), len(bras)), complex)
-            tangents(gates, self._strides, GENERATORS, free, bras, kets, moves)
-            blocks.append(term.derivatives(moves))
-        jacobian = np.hstack(blocks)
-        if len(gates) == len(point.gates):
-            return jacobian
-        total = np.zeros((len(point.gates), N_ANGLES, self.n_residuals))
-        add_tied(jacobian.reshape(len(gates), N_ANGLES, -1), self.circuit.ties, total)
-        return total.reshape(-1, self.n_residuals)
+        """(n_parameters, n_residuals), at the point of the latest `residuals`."""
+        columns = [
+            block.derivatives(amplitude_tangents(self.circuit, point, block.bras(kets), kets))
+            for block, kets in zip(self._blocks, self._kets, strict=True)
+        ]
+        return self.circuit.ansatz.jacobian(point.parameters, np.hstack(columns))
 
 
-class _Term:
+def amplitude_tangents(circuit: Circuit, point: Point, bras: Complex, kets: Complex) -> Complex:
+    """`engine.tangents` along each of the ansatz's `directions`: (n_directions, n_kets, n_bras)."""
+    layout, directions = circuit.layout, circuit.ansatz.directions
+    n_rows = int(np.count_nonzero(directions))
+    n_bytes = levenberg_bytes(n_rows, 2 * len(kets) * len(bras), 0)
+    require_memory(n_bytes, *_TOO_LARGE)
+    strides = 1 << layout.width - 1 - np.array(layout.pairs, int).reshape(-1, 2)
+    moves = np.empty((n_rows, len(kets), len(bras)), complex)
+    gates = circuit.ansatz.gates(point.parameters)
+    tangents(gates, strides, GENERATORS, directions, bras, kets, moves)
+    return moves
+
+
+class _Block:
     """One eigenspace's residuals. `kets` are its (C, D) vectors at the circuit's output."""
 
     def __init__(self, space: Eigenspace, mask: int, width: int) -> None:
@@ -138,7 +145,7 @@ class _Term:
         self._flipped = np.arange(2**width) ^ mask
 
 
-class _Edge(_Term):
+class _Edge(_Block):
     """(M - s) V v. M exchanges the rows in pairs, so one row of each pair says it all."""
 
     @cached_property
@@ -159,6 +166,7 @@ class _Edge(_Term):
 
     @cached_property
     def _bras(self) -> Complex:
+        require_memory(levenberg_bytes(0, 0, count_qubits(len(self._flipped))), *_TOO_LARGE)
         return np.ascontiguousarray(self._amplitudes(np.eye(len(self._flipped), dtype=complex)).T)
 
     def bras(self, kets: Complex) -> Complex:
@@ -168,7 +176,7 @@ class _Edge(_Term):
         return moves.reshape(len(moves), -1).view(float)
 
 
-class _Interior(_Term):
+class _Interior(_Block):
     """V^† M V less its eigenvalues, on the eigenvectors that are not at an edge."""
 
     def residuals(self, kets: Complex) -> Real:

@@ -6,7 +6,8 @@ from enum import StrEnum
 from math import inf
 from typing import Any, Protocol
 
-from qexpress.training.gates import Point
+from qexpress.circuits.network import Network
+from qexpress.training.circuit import Circuit, Point
 
 
 class Stop(StrEnum):
@@ -28,6 +29,8 @@ class Run:
         losses: The objective after each iteration.
         records: The training and validation losses after each iteration.
         best: The least training loss recorded, and its point.
+        earlier: The records of the runs that this one grew from.
+        step_flops: The cost of one of its gradients.
     """
 
     point: Point
@@ -37,9 +40,21 @@ class Run:
     records: list[tuple[float, ...]] = field(default_factory=list)
     stop: Stop | None = None
     best: tuple[float, Point] = field(init=False)
+    circuit: Circuit = field(init=False)
+    optimizer: str = ""
+    earlier: list[tuple[float, ...]] = field(default_factory=list)
+    step_flops: float = 0.0
 
     def __post_init__(self) -> None:
         self.best = inf, self.point
+
+    @property
+    def history(self) -> list[tuple[float, ...]]:
+        return self.earlier + self.records
+
+    @property
+    def network(self) -> Network:
+        return self.circuit.network(self.point)
 
 
 class Optimizer(Protocol):

@@ -1,0 +1,123 @@
+"""Classes, by support vector machines that are judged by their cross-validated mistakes."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+from qexpress.circuits.task import ClassTask, Task, decide
+from qexpress.learning.heldout import HeldOut
+from qexpress.learning.ridge import Ridge, distinct_states
+from qexpress.learning.spaces import LearnedOperator, Space
+from qexpress.support.arrays import Index, Real
+
+MAX_SAMPLES = 1500
+"""A machine's time grows faster than their square, so more are left to a trained circuit."""
+MAX_MACHINES = 8
+"""Each class has one, against the rest. More classes share one least-squares solve instead."""
+N_FOLDS = 5
+PENALTIES = 10.0 ** np.arange(6)
+"""scikit-learn's C, for features whose total variance is 1."""
+MODEL_SHARE = 0.5
+"""Mistakes do not tell how many of them are the labels' own, so half are taken to be."""
+
+
+def separate(space: Space, task: ClassTask) -> LearnedOperator:
+    """Operators whose expectations are the classes' scores, with a margin of 1."""
+    if task.n_classes > MAX_MACHINES:
+        return _least_squares_machine(space, task)
+    used = _merged(task).at_most(MAX_SAMPLES)
+    kernel = space.kernel(used.states, used.states)
+    mean_row = kernel @ used.weights
+    centred = kernel - (mean_row[:, None] + mean_row - mean_row @ used.weights)
+    spread = float(centred.diagonal() @ used.weights)
+    centred /= (spread := spread if spread > 1e-13 * kernel.max() else 1.0)
+    folds, found = _folds(used), list[tuple[float, float, float]]()
+    for penalty in PENALTIES:
+        scores, is_hard = np.zeros(used.labels.shape), True
+        for training, held in folds:
+            weights, intercepts = _machines(centred, used, training, penalty)
+            scores[:, held] = weights @ centred[:, held] + intercepts[:, None]
+            is_hard &= bool((abs(weights) < 0.99 * penalty * len(used) * used.weights).all())
+        hinge = (1 - (2 * used.labels - 1) * scores).clip(0) @ used.weights
+        found.append((float(used.losses(scores)[0]), float(hinge.mean()), penalty))
+        # Larger penalties take ever longer, and change nothing once no sample is inside the margin.
+        if is_hard or (len(found) > 2 and found[-1][1] > 0.97 * found[-2][1]):
+            break
+    mistakes, _, penalty = min(found)
+    weights, intercepts = _machines(centred, used, np.arange(len(used)), penalty)
+    norm = float(np.sqrt(abs(np.vdot(weights @ centred, weights)) / spread / len(weights)))
+    held_out = HeldOut.of(task, np.array([mistakes]), MODEL_SHARE, used.n_distinct)
+    weights, leverage = weights / spread, min(space.n_unknowns / len(used), 1.0)
+    return LearnedOperator(
+        space,
+        weights,
+        used.states,
+        intercepts - weights @ mean_row,
+        norm,
+        held_out,
+        leverage,
+        is_partial=used.n_distinct < task.n_distinct,
+    )
+
+
+def majority_error(task: ClassTask) -> HeldOut:
+    return HeldOut.of(task, task.constant_losses, MODEL_SHARE, task.n_distinct)
+
+
+def _merged(task: ClassTask) -> ClassTask:
+    """Rows of one state and one class, as one row with their total weight."""
+    _, first, rows = np.unique(task.repeats * task.n_classes + task.classes, True, True)
+    if len(first) == len(task):
+        return task
+    return replace(task.take(first), weights=np.bincount(rows, task.weights))
+
+
+def _folds(task: ClassTask) -> list[tuple[Index, Index]]:
+    """Stratified, with the rows of one state in one fold."""
+    from sklearn.model_selection import KFold, StratifiedKFold
+
+    classes = task.classes[np.unique(task.repeats, True)[1]]
+    if len(classes) == 1:
+        return [(np.arange(len(task)),) * 2]
+    largest = int(np.bincount(classes).max())
+    splitter, count = (StratifiedKFold, largest) if largest > 1 else (KFold, len(classes))
+    with warnings.catch_warnings(action="ignore"):  # Of a class with fewer members than folds.
+        splits = list(
+            splitter(min(count, N_FOLDS), shuffle=True, random_state=0).split(classes, classes)
+        )
+    masks = (np.isin(task.repeats, held) for _, held in splits)
+    return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
+
+
+def _machines(kernel: Real, task: ClassTask, rows: Index, penalty: float) -> tuple[Real, Real]:
+    """(K, N) weights of the samples and (K,) intercepts, from these rows alone."""
+    from sklearn import config_context
+    from sklearn.svm import SVC
+
+    weights, intercepts = np.zeros(task.labels.shape), 2 * task.labels[:, rows[0]] - 1
+    part = kernel[np.ix_(rows, rows)]
+    for k, labels in enumerate(task.labels[:, rows]):
+        if np.ptp(labels):
+            machine = SVC(kernel="precomputed", C=penalty, tol=1e-2, max_iter=200 * len(rows))
+            # An unfinished machine is judged like any other.
+            with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True):
+                machine.fit(part, labels, len(task) * task.weights[rows])
+            weights[k, rows[machine.support_]] = machine.dual_coef_[0]
+            intercepts[k] = machine.intercept_[0]
+    return weights, intercepts
+
+
+def _least_squares_machine(space: Space, task: ClassTask) -> LearnedOperator:
+    """Ridge regression on +1 and -1, at the ridge with the fewest mistakes when left out."""
+    distinct = distinct_states(task)[0]
+    ridge = Ridge.of(space, Task(distinct.states, 2 * distinct.labels - 1, distinct.weights))
+    (errors, leverages), labels = ridge.left_out(), ridge.task.labels[:, ridge.rows]
+    weights, columns = ridge.task.weights[ridge.rows], np.arange(len(ridge.rows))
+    is_wrong = np.array([1 - labels[decide(labels - each), columns] for each in errors[1:]]) / 2
+    mistakes = is_wrong @ weights / weights.sum()
+    # A large ridge ranks the classes as well as the best one, but by ever smaller margins.
+    best = int(mistakes.argmin())
+    held_out = HeldOut.of(task, mistakes[[best]], MODEL_SHARE, len(ridge.task))
+    chosen = np.full(len(labels), 1 + best)
+    return ridge.operator(chosen, held_out, float(leverages[1 + best]), len(distinct))

@@ -1,0 +1,57 @@
+"""Every threshold of an automatic choice, each with its reason."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A *model error* is the part of a held-out error that is not the labels' noise.
+
+    Attributes:
+        tie: A cheaper candidate wins if it adds at most this share of the best one's model error.
+            It is a size, and no significance test: on few samples no test can tell errors apart.
+        luck: Or if it adds this many samples' share of the error, which is what the best of
+            several useless candidates gains by chance.
+        ridge_tie: The share of the model error that a larger ridge may add. A larger ridge gives a
+            smaller scale, and so fewer shots.
+        shrinking_gain: Whoever names the architecture wants its floor, so their operator is shrunk
+            only if that lowers the held-out error by this share.
+        circuit_share: A circuit is deep enough once it adds this share of the model error.
+        floor_share: Or this share of a floor that its architecture cannot get below.
+        bare_range: The bare output is taken only for labels that use this much of its range.
+            Below that, an affine output needs far fewer shots.
+        max_replicas: Four are tried only where the samples are twice the unknowns.
+        max_wires: Of an automatic choice, unless one replica with its ancillas needs more.
+        max_span: Past it, a circuit for a general operator takes more than minutes to find.
+        open_share: A circuit trained on the labels competes if the operator has fitted this share
+            of the samples' freedom. Its shallowness may then stand in for the missing samples.
+        min_rival_samples: With fewer, a held-out fifth says nothing of such a circuit.
+        rival_doubt: Such a circuit must win by this many standard errors, as it is the best of
+            several on few held-out samples.
+        search_flops: The work of growing circuits on up to four qubits: a few seconds. It
+            doubles with each further qubit, and grows with the samples past a thousand.
+        max_search_flops: About half a minute.
+    """
+
+    tie: float = 0.2
+    luck: float = 2.0
+    ridge_tie: float = 0.05
+    shrinking_gain: float = 0.1
+    circuit_share: float = 0.1
+    floor_share: float = 1e-3
+    bare_range: float = 0.5
+    max_replicas: int = 4
+    max_wires: int = 10
+    max_span: int = 140
+    open_share: float = 0.3
+    min_rival_samples: int = 50
+    rival_doubt: float = 3.0
+    search_flops: float = 1e11
+    max_search_flops: float = 1.2e12
+
+    def budget(self, n_qubits: int, n_samples: int) -> float:
+        size = 2 ** min(max(n_qubits - 4, 0), 20) * max(n_samples / 1000, 1)
+        return float(min(self.search_flops * size, self.max_search_flops))
+
+
+POLICY = Policy()

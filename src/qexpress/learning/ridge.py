@@ -1,0 +1,218 @@
+"""Ridge regression, with the exact leave-one-out error at every ridge from one eigendecomposition.
+
+With U the left singular vectors of the centred, weighted features, and s their squared singular
+values, the residuals are R y for R = N + U diag(ridge / (s + ridge)) U^T. Here N projects on what
+neither the features nor a constant can fit. Leaving a sample out divides its residual by R_ii.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from qexpress.batches.base import Batch
+from qexpress.circuits.task import Task
+from qexpress.hilbert.losses import MAX_FORM_SIZE
+from qexpress.learning.heldout import HeldOut
+from qexpress.learning.policy import POLICY
+from qexpress.learning.spaces import LearnedOperator, Space
+from qexpress.support.arrays import Index, Real
+from qexpress.support.threads import gram, matmul
+from qexpress.support.tolerances import GRAM_RESOLUTION, ROUNDING
+
+RIDGES = np.array([0, *np.geomspace(GRAM_RESOLUTION, 10, 43), 1e30])
+"""In units of the largest eigenvalue: from least squares to the constant."""
+KERNEL_SUBSET = 1500
+"""Where samples and unknowns both exceed `MAX_FORM_SIZE`, this many samples are used."""
+LEVERAGE_FLOPS = 5e9
+"""With many samples, all are fitted, but only as many as this pays for are left out in turn."""
+MAX_KEPT_FEATURES = 2**25
+
+
+def distinct_states(task: Task) -> tuple[Task, Real]:
+    """Each state once, with its rows' mean label and total weight; and the (K,) scatter lost.
+
+    Repeated states must leave together, or each would be predicted from its own copies.
+    """
+    if task.n_distinct == len(task):
+        return task, np.zeros(len(task.labels))
+    weights, first = np.bincount(task.repeats, task.weights), np.unique(task.repeats, True)[1]
+    means = np.array([np.bincount(task.repeats, task.weights * y) for y in task.labels]) / weights
+    scatter = (task.labels - means[:, task.repeats]) ** 2 @ task.weights
+    return Task(task.states.take(first), means, weights), scatter
+
+
+class Ridge(ABC):
+    """The singular value decomposition of a task's features, by the smaller Gram matrix.
+
+    Attributes:
+        rows: The samples that are left out in turn. The next three hold only these.
+        left: (n_rows, rank), U.
+        unfitted: (K, n_rows), N y.
+        unfitted_diagonal: (n_rows,), that of N.
+        components: (K, rank), U^T y.
+    """
+
+    rows: Index
+    values: Real
+    left: Real
+    unfitted: Real
+    unfitted_diagonal: Real
+    components: Real
+
+    def __init__(self, space: Space, task: Task) -> None:
+        self.space, self.task, self.roots = space, task, np.sqrt(task.weights)
+        self.means = task.labels @ task.weights
+        self.centred = task.labels - self.means[:, None]
+
+    @staticmethod
+    def of(space: Space, task: Task) -> "Ridge":
+        """For a task whose states are distinct."""
+        if space.n_unknowns < len(task) and space.n_unknowns <= MAX_FORM_SIZE:
+            return _ByFeatures(space, task)
+        return _ByKernel(space, task if len(task) <= MAX_FORM_SIZE else task.at_most(KERNEL_SUBSET))
+
+    @abstractmethod
+    def solution(self, ridges: Real) -> tuple[Real, Batch | None, Real]:
+        """The weights, anchors and intercepts of a `LearnedOperator`, for (K, 1) ridges."""
+
+    @property
+    def ridges(self) -> Real:
+        return RIDGES * float(self.values[-1] if len(self.values) else 1.0)
+
+    def left_out(self) -> tuple[Real, Real]:
+        """For each ridge: the (K, n_rows) errors of samples left out, and the mean leverage."""
+        kept = self.ridges[:, None] / (self.values + self.ridges[:, None])
+        diagonals = self.unfitted_diagonal + kept @ (self.left**2).T
+        residuals = self.unfitted + (kept[:, None] * self.components) @ self.left.T
+        with np.errstate(all="ignore"):
+            errors = residuals / (diagonals * self.roots[self.rows])[:, None]
+        # A sample that least squares fits whatever its label says nothing of its own error.
+        errors[0, :, diagonals[0] < np.sqrt(GRAM_RESOLUTION)] = np.inf
+        return np.nan_to_num(errors, nan=np.inf), 1 - diagonals.mean(axis=1)
+
+    def operator(
+        self, chosen: Index, held_out: HeldOut, leverage: float, n_samples: int
+    ) -> LearnedOperator:
+        """At these (K,) indices of `ridges`, for a task that had `n_samples` distinct states."""
+        ridges = self.ridges[chosen, None]
+        squares = self.components**2 * self.values / (self.values + ridges) ** 2
+        norm = float(np.sqrt(squares.sum(axis=1).mean()))
+        flags = bool(chosen.any()), len(self.task) < n_samples
+        return LearnedOperator(self.space, *self.solution(ridges), norm, held_out, leverage, *flags)
+
+
+class _ByKernel(Ridge):
+    def __init__(self, space: Space, task: Task) -> None:
+        super().__init__(space, task)
+        kernel = space.kernel(task.states, task.states)
+        self._mean_row, size = kernel @ task.weights, float(kernel.diagonal() @ task.weights) or 1.0
+        kernel -= self._mean_row[:, None] + self._mean_row - self._mean_row @ task.weights
+        # The constant gets the top eigenvalue, so that rounding cannot mix it with the smallest.
+        values, vectors = np.linalg.eigh((kernel + 2 * size) * np.outer(self.roots, self.roots))
+        first = np.searchsorted(values[:-1], GRAM_RESOLUTION * size)
+        null, labels = vectors[:, :first], self.centred * self.roots
+        self.rows, self.values, self.left = (
+            np.arange(len(task)),
+            values[first:-1],
+            vectors[:, first:-1],
+        )
+        self.components, self.unfitted = labels @ self.left, labels @ null @ null.T
+        self.unfitted_diagonal = np.sum(null**2, axis=1)
+
+    def solution(self, ridges: Real) -> tuple[Real, Batch | None, Real]:
+        weights = self.components / (self.values + ridges) @ self.left.T * self.roots
+        weights -= weights.sum(axis=1, keepdims=True) * self.task.weights
+        return weights, self.task.states, self.means - weights @ self._mean_row
+
+
+class _ByFeatures(Ridge):
+    def __init__(self, space: Space, task: Task) -> None:
+        super().__init__(space, task)
+        chunks, size = space.chunks(len(task)), space.n_unknowns
+        features = _kept(space, task, chunks)
+        # Centred before they are squared, so that nearly equal states keep their differences.
+        origin = features(0).mean(axis=0)
+        moment, mean = np.zeros((size, size)), np.zeros(size)
+        pull = np.zeros((len(self.means), size))
+        for index, rows in enumerate(chunks):
+            weighted = (features(index) - origin) * self.roots[rows, None]
+            moment += gram(weighted)
+            mean += self.roots[rows] @ weighted
+            pull += self.centred[:, rows] * self.roots[rows] @ weighted
+        values, vectors = np.linalg.eigh(moment - np.outer(mean, mean))
+        least = max(GRAM_RESOLUTION * values[-1], (10 * ROUNDING * np.linalg.norm(origin)) ** 2)
+        self.values, self._centre = values[values > least], origin + mean
+        self._right = vectors[:, values > least] / np.sqrt(self.values)
+        self.components = pull @ self._right
+        # A second pass removes what rounding left of the first.
+        weights, pull = self.components @ self._right.T, np.zeros_like(pull)
+        for index, rows in enumerate(chunks):
+            fitted = weights @ features(index).T - (weights @ self._centre)[:, None]
+            residuals = (self.centred[:, rows] - fitted) * task.weights[rows]
+            pull += residuals @ features(index) - np.outer(residuals.sum(axis=1), self._centre)
+        self.components += pull @ self._right
+        n_rows = int(np.clip(LEVERAGE_FLOPS / size**2, 2000, 25_000))
+        self.rows = np.sort(np.random.default_rng(0).permutation(len(task))[:n_rows])
+        is_whole = len(chunks) == 1 and len(task) <= n_rows
+        chosen = features(0) if is_whole else space.features(task.states.take(self.rows))
+        self.left = matmul((chosen - self._centre) * self.roots[self.rows, None], self._right)
+        self.unfitted = (self.centred * self.roots)[:, self.rows] - self.components @ self.left.T
+        self.unfitted_diagonal = (1 - task.weights[self.rows] - np.sum(self.left**2, 1)).clip(0)
+
+    def solution(self, ridges: Real) -> tuple[Real, Batch | None, Real]:
+        weights = self.components * self.values / (self.values + ridges) @ self._right.T
+        return weights, None, self.means - weights @ self._centre
+
+
+def _kept(space: Space, task: Task, chunks: list[slice]) -> Callable[[int], Real]:
+    """The features of each chunk, which are computed only once if memory allows."""
+    kept: dict[int, Real] = {}
+
+    def features(index: int) -> Real:
+        if index not in kept:
+            if len(task) * space.n_unknowns > MAX_KEPT_FEATURES:
+                kept.clear()
+            kept[index] = space.features(task.states.take(chunks[index]))
+        return kept[index]
+
+    return features
+
+
+def regress(space: Space, task: Task, prefers_floor: bool = False) -> LearnedOperator:
+    """Each output at the largest ridge that is nearly the best.
+
+    Args:
+        prefers_floor: Take the least ridge instead, unless shrinking clearly helps.
+    """
+    distinct, scatter = distinct_states(task)
+    ridge = Ridge.of(space, distinct)
+    errors, leverages = ridge.left_out()
+    weights = ridge.task.weights[ridge.rows]
+    if len(distinct) == 1:
+        errors[:] = 0
+    with np.errstate(over="ignore"):
+        losses: Real = errors**2 @ (weights / weights.sum())
+    outputs, best = np.arange(len(scatter)), losses.argmin(axis=0)
+    least = losses[best, outputs]
+    is_near = losses <= least * (1 + POLICY.ridge_tie * leverages[best])
+    chosen = len(losses) - 1 - is_near[::-1].argmax(axis=0)
+    # Exact labels need no ridge, whatever rounding makes of the errors.
+    is_exact = losses[0] <= ROUNDING**1.5 * task.variances
+    is_kept = is_exact | (prefers_floor & (losses[0] * (1 - POLICY.shrinking_gain) <= least))
+    chosen[is_kept] = 0
+    own, total = losses[chosen, outputs], losses[chosen, outputs] + scatter
+    shares = leverages[chosen] * own / np.where(total > 0, total, 1)
+    held_out = HeldOut.of(task, total, shares, len(ridge.task))
+    return ridge.operator(chosen, held_out, float(leverages[chosen].mean()), len(distinct))
+
+
+def constant_error(task: Task) -> HeldOut:
+    """Of the mean label, with each state left out in turn."""
+    distinct, scatter = distinct_states(task)
+    errors = distinct.labels - (distinct.labels @ distinct.weights)[:, None]
+    if len(distinct) > 1:
+        errors = errors / (1 - distinct.weights).clip(ROUNDING)
+    return HeldOut.of(
+        task, errors**2 @ distinct.weights + scatter, 1 / len(distinct), len(distinct)
+    )

@@ -1,0 +1,107 @@
+"""Linear spaces of operators, and the operator that is learned in one."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from qexpress.batches.base import Batch
+from qexpress.circuits.task import Task
+from qexpress.hilbert.hermitian import adjoint, from_vector
+from qexpress.hilbert.samples import make_samples, overlaps
+from qexpress.hilbert.span import Span
+from qexpress.learning.heldout import HeldOut
+from qexpress.support.arrays import Complex, Real
+
+_CHUNK_ENTRIES = 2**22
+
+
+class Space(ABC):
+    """An operator's expectation is its `n_unknowns` coefficients times a state's features."""
+
+    n_unknowns: int
+
+    @abstractmethod
+    def features(self, states: Batch) -> Real:
+        """(N, n_unknowns)."""
+
+    def kernel(self, states: Batch, others: Batch) -> Real:
+        """The inner products of their features."""
+        features = self.features(states)
+        return np.asarray(features @ (features if others is states else self.features(others)).T)
+
+    def squared_norms(self, states: Batch) -> Real:
+        """The diagonal of `kernel`."""
+        parts = (states.take(slice(start, start + 64)) for start in range(0, len(states), 64))
+        return np.concatenate([self.kernel(part, part).diagonal() for part in parts])
+
+    def chunks(self, n_states: int) -> list[slice]:
+        """Rows whose features take little memory."""
+        step = max(_CHUNK_ENTRIES // self.n_unknowns, 1)
+        return [slice(start, start + step) for start in range(0, n_states, step)]
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedOperator:
+    """K operators of one space. For classes, their expectations are scores.
+
+    Attributes:
+        weights: (K, n_unknowns) coefficients; or (K, N), one for each of the `anchors`.
+        anchors: If given, the operators are sums of these states' features.
+        norm: The root mean square of the coefficients' norms, which bounds the operators' scale.
+        leverage: The share of the samples' freedom that the fit used up.
+        is_shrunk: False for plain least squares.
+        is_partial: Whether it was learned from only some of the samples.
+    """
+
+    space: Space
+    weights: Real
+    anchors: Batch | None
+    intercepts: Real
+    norm: float
+    held_out: HeldOut
+    leverage: float
+    is_shrunk: bool = True
+    is_partial: bool = False
+
+    def predict(self, states: Batch) -> Real:
+        """(K, N)."""
+        if self.anchors is not None:
+            sums = self.weights @ self.space.kernel(self.anchors, states)
+        else:
+            parts = (self.space.features(states.take(r)) for r in self.space.chunks(len(states)))
+            sums = np.hstack([self.weights @ features.T for features in parts])
+        return np.asarray(sums + self.intercepts[:, None])
+
+
+class WholeState(Space):
+    """All operators on m replicas of the states' support. Its kernel is Tr(rho sigma)^m."""
+
+    def __init__(self, task: Task, replicas: int) -> None:
+        single = task.span(1)
+        self.span = Span(single.state_dimension, replicas, single.symmetric, single.support)
+        self.n_unknowns = self.span.dimension**2
+
+    def features(self, states: Batch) -> Real:
+        return make_samples(self.span, _factors(states)).features()
+
+    def kernel(self, states: Batch, others: Batch) -> Real:
+        power = single = overlaps(_factors(states), _factors(others))
+        for _ in range(self.span.replicas - 1):
+            power = power * single
+        return power
+
+    def operators(self, learned: LearnedOperator, span: Span) -> Complex:
+        """The (K, d0, d0) matrices, compressed to another span of as many replicas."""
+        if learned.anchors is not None:
+            matrices = make_samples(span, _factors(learned.anchors)).combine(learned.weights)
+        else:
+            change = adjoint(self.span.basis()) @ span.basis()
+            matrices = adjoint(change) @ from_vector(learned.weights, len(change)) @ change
+        return np.asarray(matrices + learned.intercepts[:, None, None] * np.eye(span.dimension))
+
+
+def _factors(states: Batch) -> Complex:
+    dense = states.dense()
+    assert dense is not None
+    return dense.factors

@@ -1,0 +1,76 @@
+"""One way to model the labels, at some stage on its way to a circuit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+from qexpress.circuits.network import Network
+from qexpress.learning.heldout import UNKNOWN, HeldOut
+from qexpress.training.run import Run
+
+
+class Stage(IntEnum):
+    LISTED = 0
+    LEARNED = 1
+    """Its operator is known."""
+    PLANNED = 2
+    """Its wires and its output are known too."""
+    BUILT = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Built:
+    """A candidate's circuit.
+
+    Attributes:
+        run: The training that gave it, unless it needed none.
+        keeps_error: Whether it is as close to the operator as was asked.
+        reachable: The training loss that it was expected to reach, if that is known.
+    """
+
+    network: Network
+    run: Run | None = None
+    keeps_error: bool = True
+    reachable: float | None = None
+
+    @property
+    def max_cnots(self) -> int:
+        return (
+            3 * len(self.network.layout.pairs)
+            if self.run and self.network.layout.n_wires > 1
+            else 0
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """Each stage can only add to its error, so one that is behind need not go on.
+
+    Attributes:
+        cost: Breaks near ties. It is the size of the operator to be measured, with which the CNOTs
+            grow, and then what else makes a measurement dearer.
+        advance: Gives what the candidate becomes at the next stage.
+        settings: An estimator's parameters that ask for it.
+        limit: What keeps it out of the choice, if anything.
+        is_open: Whether the samples leave much of its operator undetermined.
+        is_judged: False if nothing is known of its error on new states.
+    """
+
+    name: str
+    cost: tuple[float, ...]
+    stage: Stage = Stage.LISTED
+    held_out: HeldOut = UNKNOWN
+    advance: Callable[[], list["Candidate"]] = list
+    settings: dict[str, Any] = field(default_factory=dict)
+    built: Built | None = None
+    limit: str | None = None
+    is_open: bool = False
+    is_judged: bool = True
+
+
+def choose(candidates: list[Candidate]) -> Candidate:
+    """The cheapest of those whose held-out error is nearly the least."""
+    allowed = [candidate for candidate in candidates if candidate.limit is None]
+    best = min((candidate.held_out for candidate in allowed), key=lambda held_out: held_out.error)
+    return min((c for c in allowed if not best.beats(c.held_out)), key=lambda c: c.cost)
