@@ -1,5 +1,7 @@
 from . import states as states
 from . import targets as targets
+from .batches.mps import MPS as MPS
+from .batches.shadows import Shadows as Shadows
 from .experiments.figure2 import reproduce as reproduce
 from .experiments.sweep import sweep as sweep
 from .export.shots import Estimate as Estimate
