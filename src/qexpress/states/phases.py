@@ -59,16 +59,22 @@ def cluster_ising_data(
     Args:
         margin: Draw no h2 closer than this to a boundary; at most 0.25.
     """
+    family = cluster_ising(n_qubits, periodic=periodic)
+    require_states(check_integer("n_states", n_states), 2**family.n_qubits)
+    couplings = draw_couplings(n_states, margin, seed)
+    return PhaseData(ground_states(family, couplings), cluster_ising_phase(couplings), couplings)
+
+
+def draw_couplings(n_states: int, margin: float, seed: Seed) -> Real:
+    """(N, 2) uniform couplings (h1, h2), at least `margin` from the phase boundaries."""
     n_states = check_integer("n_states", n_states)
     if check_number("margin", margin, allow_zero=True) > MAX_MARGIN:
         raise InputError(f"margin must be at most {MAX_MARGIN}; received {margin!r}.")
-    family = cluster_ising(n_qubits, periodic=periodic)
-    require_states(n_states, 2**family.n_qubits)
     generator, couplings = np.random.default_rng(seed), np.empty((0, 2))
     while len(couplings) < n_states:
         drawn = generator.uniform([0, -MAX_FIELD], MAX_FIELD, (n_states - len(couplings), 2))
         couplings = np.vstack([couplings, drawn[abs(_heights(drawn)).min(axis=0) >= margin]])
-    return PhaseData(ground_states(family, couplings), cluster_ising_phase(couplings), couplings)
+    return couplings
 
 
 def _heights(couplings: Real) -> Real:

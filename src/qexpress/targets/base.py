@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
 from math import isfinite, prod
 from numbers import Real as RealNumber
@@ -12,13 +12,26 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
+from qexpress.batches.dense import DenseBatch
+from qexpress.batches.mps_batch import MAX_DENSE_QUBITS
+from qexpress.batches.shadows import Shadows
 from qexpress.hilbert.replicas import identity, require_entries, tensor_product
 from qexpress.hilbert.symmetric import symmetric_basis
+from qexpress.inputs.batches import ManyBody, are_circuits, as_many_body
 from qexpress.inputs.states import as_states
 from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Real
 from qexpress.support.errors import InputError
 from qexpress.support.memory import require_memory
+from qexpress.targets.many_body import NoFormulaError, local_labels, purity_labels
+from qexpress.targets.terms import (
+    MAX_WIRES,
+    LocalTerms,
+    PurityTerms,
+    local_product,
+    on_more_replicas,
+    weighted_sum,
+)
 
 CHUNK_ENTRIES = 2**14
 """How many complex numbers a formula works on at once, unless one state has more."""
@@ -61,7 +74,31 @@ class Target(ABC):
     __array_ufunc__ = None
 
     def __call__(self, states: Any) -> Real:
-        """The (N,) labels of (N, d) vectors or (N, d, d) density matrices."""
+        """The (N,) labels of some states.
+
+        Args:
+            states: (N, d) vectors, (N, d, d) density matrices, matrix product states, or
+                `Shadows`, whose labels are unbiased estimates.
+
+        Raises:
+            InputError: The states have another number of qubits, or are of a kind that the
+                target has no formula for.
+        """
+        states = list(states) if isinstance(states, Iterator) else states
+        if isinstance(states, DenseBatch):
+            factors = states.factors
+            states = factors[:, 0] if states.is_pure else factors.mT @ factors.conj()
+        if (batch := as_many_body(states)) is not None:
+            if batch.n_qubits != self.n_qubits:
+                raise InputError(
+                    f"states must have {self.n_qubits} qubits for {self!r}; received "
+                    f"{batch.n_qubits}. Make the target and the states for the same number."
+                )
+            try:
+                return self._many_body_labels(batch)
+            except NoFormulaError as error:
+                if not are_circuits(states):
+                    raise InputError(str(error)) from None
         checked = as_states(states, name="states")
         if checked.shape[1] != 2**self.n_qubits:
             raise InputError(
@@ -92,6 +129,50 @@ class Target(ABC):
         operator = self._operator()
         basis = symmetric_basis(dimension, degree)
         return sparse.csr_array(basis.T @ (operator @ basis), dtype=complex)
+
+    def local_terms(self) -> LocalTerms | None:
+        """The target as y = c + sum_j Tr[O_j rho_j^(x)m], over small windows j, at any size.
+
+        Returns:
+            (c, {qubits: O_j}). Each O_j is Hermitian and acts on `degree` replicas of its qubits,
+            at most 4 wires, with replica 0 most significant. None if there is no such form.
+
+        Example:
+            >>> from qexpress.targets import Observable
+            >>> constant, operators = Observable({"III": 2, "IZI": 1, "XIX": 1}).local_terms()
+            >>> constant, list(operators)
+            (2.0, [(1,), (0, 2)])
+        """
+        if self.degree is None or self.n_qubits * self.degree > MAX_WIRES:
+            return None
+        return 0.0, {tuple(range(self.n_qubits)): self.operator()}
+
+    def purity_terms(self) -> PurityTerms | None:
+        """The target as y = c + sum_A c_A Tr rho_A^2, over subsets A of the qubits, at any size.
+
+        Returns:
+            (c, {A: c_A}), or None if there is no such form.
+
+        Example:
+            >>> from qexpress.targets import MeyerWallach
+            >>> MeyerWallach(2).purity_terms()
+            (2.0, {(0,): -1.0, (1,): -1.0})
+        """
+        return None
+
+    def _many_body_labels(self, batch: ManyBody) -> Real:
+        """The labels of matrix product states or shadows, or `NoFormulaError`."""
+        if (purities := self.purity_terms()) is not None:
+            return purity_labels(batch, purities)
+        if (local := self.local_terms()) is not None and (batch.is_pure or self.degree in (1, 2)):
+            return local_labels(batch, local)
+        if (dense := batch.dense()) is not None:
+            return self._labels(dense.factors[:, 0])
+        kind = f"an MPS of over {MAX_DENSE_QUBITS} qubits" if batch.is_pure else "Shadows"
+        raise NoFormulaError(
+            f"{self!r} cannot label {kind}. Use a local target, such as an Observable of Pauli "
+            "strings, Magnetization or a RenyiMoment of order 2, or pass the states as arrays."
+        )
 
     @abstractmethod
     def _labels(self, states: Complex) -> Real:
@@ -185,6 +266,21 @@ class Sum(_Combination):
         start = np.full(len(states), self.constant)
         return sum((weight * term._labels(states) for weight, term in self.terms), start)
 
+    def _many_body_labels(self, batch: ManyBody) -> Real:
+        if self.purity_terms() is not None:
+            return super()._many_body_labels(batch)
+        start = np.full(len(batch), self.constant)
+        return sum((weight * term._many_body_labels(batch) for weight, term in self.terms), start)
+
+    def local_terms(self) -> LocalTerms | None:
+        if self.degree is None:
+            return None
+        parts = ((w, on_more_replicas(term.local_terms(), self.degree)) for w, term in self.terms)
+        return weighted_sum(parts, self.constant)
+
+    def purity_terms(self) -> PurityTerms | None:
+        return weighted_sum(((w, term.purity_terms()) for w, term in self.terms), self.constant)
+
     def _operator(self) -> sparse.csr_array:
         size = 2 ** (self.n_qubits * self._known_degree())
         total = self.constant * identity(size)
@@ -211,6 +307,26 @@ class Product(_Combination):
     def _labels(self, states: Complex) -> Real:
         labels: Real = np.prod([factor._labels(states) for factor in self.factors], axis=0)
         return labels
+
+    def _many_body_labels(self, batch: ManyBody) -> Real:
+        # Estimates from the same snapshots are correlated, and their product would be biased.
+        count = len(self.factors)
+        parts: Sequence[ManyBody] = (
+            batch.split(count) if isinstance(batch, Shadows) else [batch] * count
+        )
+        pairs = zip(self.factors, parts, strict=True)
+        labels: Real = np.prod([factor._many_body_labels(part) for factor, part in pairs], axis=0)
+        return labels
+
+    def local_terms(self) -> LocalTerms | None:
+        terms: LocalTerms | None = (1.0, {})
+        degree = 0
+        for factor in self.factors:
+            if terms is None or (more := factor.local_terms()) is None:
+                return None
+            terms = local_product(terms, degree, more, factor._known_degree())
+            degree += factor._known_degree()
+        return terms
 
     def _operator(self) -> sparse.csr_array:
         return tensor_product(*(factor._operator() for factor in self.factors))

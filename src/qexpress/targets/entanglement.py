@@ -8,6 +8,7 @@ from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import Complex, Real
 from qexpress.targets.base import Sum, Target
 from qexpress.targets.moments import RenyiMoment
+from qexpress.targets.terms import LocalTerms, PurityTerms
 
 
 class _LinearEntropy(Target):
@@ -22,6 +23,12 @@ class _LinearEntropy(Target):
 
     def _labels(self, states: Complex) -> Real:
         return self._formula._labels(states)
+
+    def local_terms(self) -> LocalTerms | None:
+        return self._formula.local_terms()
+
+    def purity_terms(self) -> PurityTerms | None:
+        return self._formula.purity_terms()
 
     def _operator(self) -> sparse.csr_array:
         return self._formula._operator()

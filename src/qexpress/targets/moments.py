@@ -1,11 +1,13 @@
 """Traces of powers of a state, whose operators permute the replicas."""
 
 from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from qexpress.batches.mps_batch import MPSBatch
 from qexpress.hilbert.replicas import (
     cyclic_shift,
     hermitian_part,
@@ -13,11 +15,13 @@ from qexpress.hilbert.replicas import (
     subsystem_shift,
 )
 from qexpress.hilbert.subsystems import partial_transpose_moment, subsystem_moment
+from qexpress.inputs.batches import ManyBody
 from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import Complex, Real
 from qexpress.support.errors import InputError
 from qexpress.targets.base import Target, in_chunks
 from qexpress.targets.subsystem import check_subsystem
+from qexpress.targets.terms import MAX_WIRES, LocalTerms, PurityTerms
 
 
 class _Moment(Target):
@@ -52,12 +56,35 @@ class RenyiMoment(_Moment):
         entropies: Real = np.log(moments) / (1 - self.order)
         return entropies
 
+    def local_terms(self) -> LocalTerms | None:
+        width = len(self.subsystem)
+        if width * self.order > MAX_WIRES:
+            return None
+        return 0.0, {self.subsystem: _shift_operator(width, self.order).copy()}
+
+    def purity_terms(self) -> PurityTerms | None:
+        if self.order == 2:
+            return 0.0, {self.subsystem: 1.0}
+        # One qubit's eigenvalues are p and 1 - p.
+        is_cubic_on_one = (self.order, len(self.subsystem)) == (3, 1)
+        return (-0.5, {self.subsystem: 1.5}) if is_cubic_on_one else None
+
+    def _many_body_labels(self, batch: ManyBody) -> Real:
+        if isinstance(batch, MPSBatch):
+            return batch.moments(self.subsystem, self.order)
+        return super()._many_body_labels(batch)
+
     @in_chunks
     def _labels(self, states: Complex) -> Real:
         return subsystem_moment(states, self.subsystem, self.order)
 
     def _operator(self) -> sparse.csr_array:
         return hermitian_part(subsystem_shift(self.n_qubits, self.subsystem, self.order))
+
+
+@cache
+def _shift_operator(width: int, order: int) -> Complex:
+    return RenyiMoment(width, order, range(width)).operator()
 
 
 class Purity(RenyiMoment):
@@ -76,6 +103,12 @@ class PartialTransposeMoment(_Moment):
     Its operator is the Hermitian part of the shift of A's replicas one way and the rest's the
     other. A state with p_3 < p_2^2 is entangled.
     """
+
+    def _many_body_labels(self, batch: ManyBody) -> Real:
+        if isinstance(batch, MPSBatch):
+            power = 1 if self.order % 2 else 2  # As for vectors, from the Schmidt weights.
+            return batch.moments(self.subsystem, self.order // power) ** power
+        return super()._many_body_labels(batch)
 
     @in_chunks
     def _labels(self, states: Complex) -> Real:

@@ -1,5 +1,6 @@
 """Targets made from one observable."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,16 @@ from scipy import sparse
 
 from qexpress.hilbert.qubits import count_qubits
 from qexpress.hilbert.replicas import identity, tensor_product
+from qexpress.inputs.batches import ManyBody
 from qexpress.inputs.operators import as_operator
+from qexpress.inputs.pauli_terms import as_pauli_terms
 from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import Complex, Index, Real
 from qexpress.targets.base import Target, in_chunks
+from qexpress.targets.many_body import local_labels
+from qexpress.targets.terms import MAX_WIRES, LocalTerms, pauli_local_terms, sparse_letters
+
+_Strings = list[tuple[dict[int, str], float]]
 
 
 def expectations(operator: Complex | sparse.csr_array, states: Complex) -> Complex:
@@ -27,10 +34,19 @@ def expectations(operator: Complex | sparse.csr_array, states: Complex) -> Compl
 
 class _OfObservable(Target):
     def __init__(self, operator: Any, n_qubits: int | None = None) -> None:
-        self.matrix = as_operator(operator, name="operator", n_qubits=n_qubits)
-        self.n_qubits = count_qubits(self.matrix.shape[0])
+        self._paulis = as_pauli_terms(operator, "operator", n_qubits)
+        if self._paulis is None:
+            self.matrix = as_operator(operator, name="operator", n_qubits=n_qubits)
+            self.n_qubits = count_qubits(self.matrix.shape[0])
+        else:
+            self.n_qubits = len(next(iter(self._paulis)))
         spelled = repr(operator) if isinstance(operator, str | dict) else None
         self._name = spelled if spelled and len(spelled) <= 40 else f"n_qubits={self.n_qubits}"
+
+    @cached_property
+    def matrix(self) -> Complex | sparse.csr_array:
+        """O. That of a Pauli sum is built on first use, so a long chain never needs it."""
+        return as_operator(self._paulis)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._name})"
@@ -46,6 +62,29 @@ class Observable(_OfObservable):
     """
 
     degree = 1
+
+    def local_terms(self) -> LocalTerms | None:
+        if self._paulis is None:
+            return super().local_terms()
+        short, long = self._strings_by_weight(self._paulis)
+        return None if long else pauli_local_terms(short)
+
+    def _many_body_labels(self, batch: ManyBody) -> Real:
+        if self._paulis is None:
+            return super()._many_body_labels(batch)
+        short, long = self._strings_by_weight(self._paulis)
+        labels = local_labels(batch, pauli_local_terms(short))
+        if long:
+            strings, weights = zip(*long, strict=True)
+            labels += batch.string_expectations(strings) @ np.array(weights)
+        return labels
+
+    @staticmethod
+    def _strings_by_weight(paulis: dict[str, float]) -> tuple[_Strings, _Strings]:
+        """The strings that fit a local term, and the others."""
+        strings = [(sparse_letters(string), weight) for string, weight in paulis.items()]
+        short = [term for term in strings if len(term[0]) <= MAX_WIRES]
+        return short, [term for term in strings if len(term[0]) > MAX_WIRES]
 
     @in_chunks
     def _labels(self, states: Complex) -> Real:
@@ -91,6 +130,10 @@ class Magnetization(Target):
 
     def __init__(self, n_qubits: int) -> None:
         self.n_qubits = check_integer("n_qubits", n_qubits)
+
+    def local_terms(self) -> LocalTerms:
+        qubits = range(self.n_qubits)
+        return pauli_local_terms(({qubit: "Z"}, 1 / self.n_qubits) for qubit in qubits)
 
     @in_chunks
     def _labels(self, states: Complex) -> Real:

@@ -1,6 +1,7 @@
 """Targets that sum over all Pauli strings."""
 
 from collections.abc import Iterable
+from itertools import combinations
 
 import numpy as np
 from scipy import sparse
@@ -9,15 +10,20 @@ from qexpress.hilbert.pauli_spectrum import squared_pauli_expectations
 from qexpress.hilbert.paulis import pauli_matrix
 from qexpress.hilbert.replicas import cyclic_shift, identity, qubitwise_product
 from qexpress.hilbert.subsystems import reduced_states
+from qexpress.inputs.batches import ManyBody
 from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Real
 from qexpress.support.errors import TooLargeError
 from qexpress.support.memory import require_memory
 from qexpress.targets.base import CHUNK_ENTRIES, Target, in_chunks
 from qexpress.targets.subsystem import check_subsystem
+from qexpress.targets.terms import MAX_WIRES, LocalTerms, PurityTerms
 
 MAX_SUMMED_QUBITS = 16
 """The time for one state grows fourfold with each qubit, and is about a minute here."""
+
+MAX_LISTED_QUBITS = 12
+"""The most qubits whose subsets are listed one by one."""
 
 
 def _check_summable(name: str, n_qubits: int) -> None:
@@ -74,6 +80,23 @@ class ConcentratableEntanglement(Target):
         qubits = range(self.n_qubits) if subsystem is None else subsystem
         self.subsystem = check_subsystem(qubits, self.n_qubits)
         _check_summable("subsystem", len(self.subsystem))
+
+    def local_terms(self) -> LocalTerms | None:
+        if 2 * len(self.subsystem) > MAX_WIRES:
+            return None
+        return 0.0, {self.subsystem: ConcentratableEntanglement(len(self.subsystem)).operator()}
+
+    def purity_terms(self) -> PurityTerms | None:
+        size = len(self.subsystem)
+        if size > MAX_LISTED_QUBITS:
+            return None
+        subsets = (A for count in range(size) for A in combinations(self.subsystem, count + 1))
+        return 1 - 0.5**size, dict.fromkeys(subsets, -(0.5**size))
+
+    def _many_body_labels(self, batch: ManyBody) -> Real:
+        if (dense := batch.dense()) is not None:  # Far quicker than 2**|S| purities.
+            return self._labels(dense.factors[:, 0])
+        return super()._many_body_labels(batch)
 
     @in_chunks
     def _labels(self, states: Complex) -> Real:

@@ -1,0 +1,19 @@
+"""A Pauli sum as its terms, with no matrix."""
+
+from typing import Any
+
+from qexpress.inputs.operator_objects import plain_operator
+from qexpress.inputs.operators import _check_width, _checked_terms, _is_pauli_sum
+from qexpress.support.arguments import check_integer
+
+
+def as_pauli_terms(operator: Any, name: str, n_qubits: int | None) -> dict[str, float] | None:
+    """The real coefficient of each string, or None if `as_operator` would read a matrix."""
+    if n_qubits is not None:
+        n_qubits = check_integer("n_qubits", n_qubits)
+    operator = plain_operator(operator, name, n_qubits)
+    if not _is_pauli_sum(operator):
+        return None
+    terms = _checked_terms(operator, name)
+    _check_width(len(next(iter(terms))), name, n_qubits)
+    return terms
