@@ -8,6 +8,7 @@ import numpy as np
 
 from qexpress import states, targets
 from qexpress.inputs.dataset import Dataset, read_dataset
+from qexpress.inputs.states import as_states
 from qexpress.support.arguments import check_choice, check_integer, check_number
 from qexpress.support.arrays import Complex
 from qexpress.support.atomic import PathLike, atomic_write
@@ -73,7 +74,8 @@ class Recipe:
     def _reference(self, rng: np.random.Generator) -> Complex:
         if self.reference is None:
             return states.haar(self.n_qubits, 1, seed=rng)
-        return read_dataset(self.reference, labels=False, n_qubits=self.n_qubits).states[:1]
+        dataset = read_dataset(self.reference, labels=False, n_qubits=self.n_qubits)
+        return as_states(dataset.states[:1], name=str(self.reference))
 
     def _ground_states(self, rng: np.random.Generator) -> Complex:
         family = self._family()

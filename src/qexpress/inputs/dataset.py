@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qexpress.batches.mps import MPS
+from qexpress.batches.shadows import Shadows
 from qexpress.hilbert.qubits import count_qubits, permute_qubits
 from qexpress.inputs.arrays import to_array
+from qexpress.inputs.batches import as_batch
 from qexpress.inputs.files import names
 from qexpress.inputs.files.arrangement import PARTS_OPTION, choose_reading
 from qexpress.inputs.files.columns import table_contents, table_labels
@@ -25,7 +28,6 @@ from qexpress.inputs.labels import as_class_labels, as_labels
 from qexpress.inputs.readings import Reading
 from qexpress.inputs.states import as_states
 from qexpress.support.arguments import check_choice, check_integer
-from qexpress.support.arrays import Complex
 from qexpress.support.atomic import PathLike
 from qexpress.support.errors import InputError
 
@@ -43,22 +45,28 @@ _QUANTITY = re.compile(r"\D{0,2}[\d,]*[.,]\d+ ?\D{0,8}")
 class Dataset:
     """Checked states and their labels.
 
-    `states` is (N, 2**n) or (N, 2**n, 2**n), with qubit 0 as the most significant bit.
+    `states` is (N, 2**n) or (N, 2**n, 2**n), with qubit 0 as the most significant bit;
+    or a list of `MPS`; or `Shadows`.
     `labels` is (N,) or (N, K) floats, (N,) class names, or None.
     `qubit_order` is that of the file, and `notes` are the choices made in reading it.
     """
 
-    states: Complex
+    states: Any
     labels: NDArray[Any] | None
     qubit_order: str = "big"
     notes: tuple[str, ...] = ()
 
     @property
     def n_qubits(self) -> int:
-        return count_qubits(self.states.shape[1])
+        if isinstance(self.states, np.ndarray):
+            return count_qubits(self.states.shape[1])
+        return as_batch(self.states).n_qubits
 
     def summary(self) -> str:
         """One line that says what was read."""
+        if not isinstance(self.states, np.ndarray):
+            states = _describe_many_body(self.states, self.qubit_order)
+            return "; ".join([states, _describe_labels(self.labels), *self.notes]) + "."
         is_pure = np.vdot(self.states, self.states).real > len(self.states) * (1 - 1e-10)
         purity = "pure" if self.states.ndim == 2 or is_pure else "mixed"
         field = "complex" if self.states.imag.any() else "real"
@@ -85,6 +93,9 @@ def read_dataset(
 ) -> Dataset:
     """Read a text table, .npy, .npz, .mat, HDF5 or JSON file, or a folder of OpenQASM files.
 
+    Matrix product states come from TeNPy's or ITensor's HDF5 files, or a folder of them. Shadows
+    come from a file with `bits` and `recipes`, or a folder of text tables.
+
     Args:
         path: The file or folder.
         labels: A file of labels; the name of a column or variable, or several; or an array.
@@ -106,6 +117,12 @@ def read_dataset(
     _check_options(locals())
     wanted = [] if states is None else [str(name) for name in np.atleast_1d(np.array(states))]
     contents, found, notes = _read_contents(path, wanted, labels, complex_parts is not None)
+    name = f"{labels if isinstance(labels, str | os.PathLike) else path}: labels"
+    if isinstance(contents.states, list | Shadows):
+        listed = _checked_many_body(contents.states, path, qubit_order, n_qubits)
+        notes += [f"not used: {names.listed(contents.unused)}"] * bool(contents.unused)
+        checked = None if found is None else _checked_labels(found, len(listed), name)
+        return Dataset(listed, checked, qubit_order, tuple(notes))
     are_guessed = labels is None and contents.guessed_labels
     reading = choose_reading(
         contents.states,
@@ -128,7 +145,6 @@ def read_dataset(
         notes.append(f"labels taken from {contents.guessed_labels}")
     elif are_guessed:
         found = None
-    name = f"{labels if isinstance(labels, str | os.PathLike) else path}: labels"
     checked = None if found is None else _checked_labels(found, len(batch), name)
     return Dataset(np.ascontiguousarray(batch), checked, qubit_order, tuple(notes))
 
@@ -144,6 +160,21 @@ def _check_options(options: dict[str, Any]) -> None:
             f"{path} holds circuits, in which qubit i is q[i] whichever program wrote them. "
             "Leave out qubit_order (--qubit-order)."
         )
+
+
+def _checked_many_body(
+    states: list[MPS] | Shadows, path: Path, qubit_order: str, n_qubits: int | None
+) -> list[MPS] | Shadows:
+    if n_qubits is not None and (others := set(as_batch(states).lengths) - {n_qubits}):
+        raise InputError(f"{path} must hold states of {n_qubits} qubits; one has {min(others)}.")
+    if qubit_order == "big":
+        return states
+    if isinstance(states, Shadows):
+        return Shadows(states.bits[..., ::-1], states.recipes[..., ::-1])
+    raise InputError(
+        f"{path} holds matrix product states, in which site k is qubit k whichever program wrote "
+        "them. Leave out qubit_order (--qubit-order)."
+    )
 
 
 def _read_contents(
@@ -228,6 +259,17 @@ def _reading_notes(contents: Contents, reading: Reading, matrix_order: str | Non
     if contents.unused:
         notes.append(f"not used: {names.listed(contents.unused)}")
     return notes
+
+
+def _describe_many_body(states: list[MPS] | Shadows, qubit_order: str) -> str:
+    lengths = as_batch(states).lengths.tolist()
+    qubits = f"{min(lengths):,} to " * (min(lengths) < max(lengths)) + _count(max(lengths), "qubit")
+    if isinstance(states, Shadows):
+        records, snapshots = _count(len(states), "record"), _count(states.n_snapshots, "snapshot")
+        end = "first" if qubit_order == "big" else "last"
+        return f"{records} of {snapshots} of {qubits}; qubit order {qubit_order} (qubit 0 is {end})"
+    bond = max(state.max_bond for state in states)
+    return f"{_count(len(states), 'matrix product state')} of {qubits}, with bonds up to {bond}"
 
 
 def _describe_labels(labels: NDArray[Any] | None) -> str:
