@@ -20,6 +20,7 @@ SECTIONS = {
     "compression": "compression.main",
     "noise": "compression.under_noise",
     "reading": "reading.main",
+    "windows": "windows.main",
     "sweeps": "sweeps.main",
     "everything": "everything.main",
 }
