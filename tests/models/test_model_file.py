@@ -80,16 +80,16 @@ def test_damage_is_noticed_or_harmless(tmp_path, saved, purity, rng):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"header": {"version": 2}}, "newer qexpress"),
+        ({"header": {"version": 3}}, "newer qexpress"),
         ({"header": {"format": "qexpress checkpoint"}}, "it holds a qexpress checkpoint"),
-        ({"header": {"pairs": [[0, 9]]}}, "damaged"),
+        ({"header": {"terms": [{"qubits": [0, 9], "network": 0}]}}, "damaged"),
         (
-            {"header": {"architecture": {"n_qubits": 10**9, "replicas": 1, "ancillas": 0}}},
+            {"header": {"networks": [{"architecture": {"n_qubits": 10**9}}]}},
             "too many wires",
         ),
-        ({"gates": np.zeros((2, 4, 4))}, "do not match"),
-        ({"gates": np.array([print], object)}, "damaged"),
-        ({"scale": np.array([np.nan])}, "scale and shift"),
+        ({"0/gates": np.zeros((2, 4, 4))}, "do not match"),
+        ({"0/gates": np.array([print], object)}, "damaged"),
+        ({"0/scale": np.array([np.nan])}, "scale and shift"),
         ({"history": np.zeros(3)}, "history"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import NDArray
 
+from qexpress.hilbert.hermitian import kron
 from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Index, Real
 from qexpress.support.errors import InputError
@@ -136,10 +137,3 @@ class Batch(ABC):
                     f"every state has; received {group}."
                 )
         return checked
-
-
-def kron(left: Complex, right: Complex) -> Complex:
-    """The Kronecker products of two stacks of square matrices."""
-    size = left.shape[-1] * right.shape[-1]
-    outer: Complex = left[..., :, None, :, None] * right[..., None, :, None, :]
-    return outer.reshape(*outer.shape[:-4], size, size)

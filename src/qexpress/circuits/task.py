@@ -7,14 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from qexpress.batches.base import Batch
-from qexpress.batches.dense import DenseBatch
 from qexpress.circuits.readouts import Bare, Readout, Vote
-from qexpress.hilbert.factors import are_real, factorise
+from qexpress.hilbert.factors import are_real
 from qexpress.hilbert.losses import SampleLoss
 from qexpress.hilbert.samples import make_samples
 from qexpress.hilbert.span import Span, measure_span
+from qexpress.inputs.batches import as_batch
 from qexpress.inputs.labels import as_class_labels, as_labels, as_weights
-from qexpress.inputs.states import as_states
 from qexpress.support.arrays import Complex, Index, Real
 from qexpress.support.errors import InputError, TooLargeError
 from qexpress.support.tolerances import EXACT_LOSS
@@ -49,12 +48,7 @@ class Task:
     @cached_property
     def factors(self) -> Complex:
         """(N, rank, d) states, as in `hilbert.factors`."""
-        if (dense := self.states.dense()) is None:
-            raise InputError(
-                "A network on the whole state needs vectors or density matrices. For these states, "
-                "leave structure, output and the circuit's options on 'auto'."
-            )
-        return dense.factors
+        return factors_of(self.states)
 
     @property
     def is_mixed(self) -> bool:
@@ -166,6 +160,16 @@ class ClassTask(Task):
         return np.array([self.weights @ (decide(outputs) != self.classes)])
 
 
+def factors_of(states: Batch) -> Complex:
+    if (dense := states.dense()) is None:
+        raise InputError(
+            "A network on the whole state needs vectors, density matrices or a short matrix "
+            "product state. For these states, fit with structure, output and the circuit's options "
+            "left on 'auto'."
+        )
+    return dense.factors
+
+
 def decide(scores: Real) -> Index:
     """The class with the highest of (K, N) scores. One row is the lead of the second of two."""
     return (scores[0] > 0).astype(int) if len(scores) == 1 else np.asarray(scores.argmax(axis=0))
@@ -176,13 +180,9 @@ def class_labels(classes: Index, n_classes: int) -> Real:
     return np.equal.outer(np.arange(n_classes == 2, n_classes), classes).astype(float)
 
 
-def _as_batch(states: Any) -> Batch:
-    return DenseBatch(factorise(as_states(states)))
-
-
 def regression_task(states: Any, labels: Any, sample_weight: Any = None) -> Task:
     """Check a user's states and numbers."""
-    batch = _as_batch(states)
+    batch = as_batch(states)
     columns = as_labels(labels, len(batch)).reshape(len(batch), -1).T
     if len(columns) > MAX_OUTPUTS:
         raise TooLargeError(
@@ -198,7 +198,7 @@ def classification_task(
     states: Any, labels: Any, sample_weight: Any = None, classes: Index | None = None
 ) -> tuple[ClassTask, Index]:
     """Check a user's states and classes. Unless they are given, also find the sorted classes."""
-    batch = _as_batch(states)
+    batch = as_batch(states)
     labels = as_class_labels(labels, len(batch))
     if classes is None:
         classes = np.unique(labels)

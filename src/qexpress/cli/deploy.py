@@ -33,7 +33,7 @@ def predict(
     if out is not None:
         check_writable(out, model_file, data, *(reading.labels or []))
     model = qx.load(model_file).set_params(device=device)
-    n_qubits = reading.n_qubits or model.network_.architecture.n_qubits
+    n_qubits = reading.n_qubits or model.n_features_in_.bit_length() - 1
     try:
         states = reading.read(data, n_qubits=n_qubits).states
     except InputError:

@@ -115,7 +115,16 @@ class Training:
         str, Option(help="side-by-side, interleaved, or each input's wire, such as 2,0,1.")
     ] = "side-by-side"
     readout: Annotated[str | None, Option(help="The readout wire, or wires such as 1,2.")] = None
-    output: Annotated[str, Option(help="auto, bare or affine.")] = "auto"
+    output: Annotated[str, Option(help="auto, bare, affine or table.")] = "auto"
+    structure: Annotated[str, Option(help="auto, whole, window, shared, sum or invariant.")] = (
+        "auto"
+    )
+    windows: Annotated[
+        str, Option(help="auto, a width along the chain, or tuples such as 0-1,1-2.")
+    ] = "auto"
+    shots: Annotated[
+        int | None, Option(help="Fit for the least error at this many shots a state.")
+    ] = None
     optimizer: Annotated[str, Option(help="auto, adam, lbfgs or lm.")] = "auto"
     learning_rate: Annotated[float | None, Option(help="Adam's.")] = None
     batch_size: Annotated[int | None, Option(help="Adam's. By default, the full batch.")] = None
@@ -136,6 +145,9 @@ class Training:
     def parameters(self) -> dict[str, Any]:
         return vars(self) | {
             "layout": pairs_or_name(self.layout),
+            "windows": number_or_name(self.windows)
+            if self.windows.isalnum()
+            else pairs_or_name(self.windows),
             "placement": numbers_or_name(self.placement),
             "readout": self.readout and numbers_or_name(self.readout),
         }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qexpress.batches.base import Batch
-from qexpress.circuits.task import Task
+from qexpress.circuits.task import Task, factors_of
 from qexpress.hilbert.hermitian import adjoint, from_vector
 from qexpress.hilbert.samples import make_samples, overlaps
 from qexpress.hilbert.span import Span
@@ -83,10 +83,10 @@ class WholeState(Space):
         self.n_unknowns = self.span.dimension**2
 
     def features(self, states: Batch) -> Real:
-        return make_samples(self.span, _factors(states)).features()
+        return make_samples(self.span, factors_of(states)).features()
 
     def kernel(self, states: Batch, others: Batch) -> Real:
-        power = single = overlaps(_factors(states), _factors(others))
+        power = single = overlaps(factors_of(states), factors_of(others))
         for _ in range(self.span.replicas - 1):
             power = power * single
         return power
@@ -94,14 +94,8 @@ class WholeState(Space):
     def operators(self, learned: LearnedOperator, span: Span) -> Complex:
         """The (K, d0, d0) matrices, compressed to another span of as many replicas."""
         if learned.anchors is not None:
-            matrices = make_samples(span, _factors(learned.anchors)).combine(learned.weights)
+            matrices = make_samples(span, factors_of(learned.anchors)).combine(learned.weights)
         else:
             change = adjoint(self.span.basis()) @ span.basis()
             matrices = adjoint(change) @ from_vector(learned.weights, len(change)) @ change
         return np.asarray(matrices + learned.intercepts[:, None, None] * np.eye(span.dimension))
-
-
-def _factors(states: Batch) -> Complex:
-    dense = states.dense()
-    assert dense is not None
-    return dense.factors

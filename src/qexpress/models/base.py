@@ -10,22 +10,24 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
+from qexpress.batches.base import Batch
 from qexpress.batches.dense import DenseBatch
-from qexpress.circuits.readouts import Affine
+from qexpress.circuits.architecture import Architecture
+from qexpress.circuits.measurement import NotOneCircuitError
+from qexpress.circuits.network import Network
+from qexpress.circuits.readouts import Table
 from qexpress.circuits.task import Task
 from qexpress.engine.devices import engine_for
-from qexpress.export.preparation import check_width
-from qexpress.hilbert.factors import factorise
-from qexpress.hilbert.qubits import count_qubits
-from qexpress.inputs.states import as_states
+from qexpress.inputs.batches import as_batch
 from qexpress.models.advice import explain, unexamined
 from qexpress.models.explanation import Explanation
-from qexpress.models.fitted import HISTORY_FIELDS, Fitted, write_model
+from qexpress.models.fitted import HISTORY_FIELDS, Fitted
 from qexpress.models.fitting import fingerprint, fit, recorded_data, seed_from, study_of
+from qexpress.models.model_file import write_model
 from qexpress.models.selection.search import Search
 from qexpress.models.settings import Settings
 from qexpress.report.curves import plot_history
-from qexpress.support.arrays import Complex, Index, Real
+from qexpress.support.arrays import Index, Real
 from qexpress.support.atomic import PathLike
 from qexpress.support.errors import InputError, warn
 from qexpress.support.interrupts import deferred_interrupt
@@ -34,7 +36,6 @@ from qexpress.targets.base import Target
 from qexpress.theory.data_study import DataStudy
 from qexpress.theory.study import Study
 from qexpress.training.journal import Checkpoint, Journal, Reporter
-from qexpress.training.prediction import predict
 
 MAX_KEPT_BYTES = 2**28
 
@@ -53,7 +54,11 @@ class Model(BaseEstimator):  # type: ignore[misc]
         layout: "brickwall", "ring", "all-to-all", "convolutional", or a list of wire pairs.
         placement: "side-by-side" or "interleaved" replicas, or the wire of each input qubit.
         readout: The wire, or wires, on which X is measured. By default, those in the middle.
-        output: "bare" is that expectation; "affine" is `scale_` times it, plus `shift_`.
+        output: "bare" is that expectation; "affine" is `scale_` times it, plus `shift_`;
+            "table" gives each outcome of the readout wires a value of its own.
+        structure: "whole", "window", "shared", "sum" or "invariant": the kind of operator.
+        windows: Their width along the chain, or a list of qubit tuples.
+        shots: How many each state will get. The loss is then the expected error of the estimate.
         optimizer: "adam", "lbfgs" or "lm". Setting `learning_rate` or `batch_size` selects Adam.
         learning_rate: Adam's, 0.01 by default. It falls to zero over the last 30% of the epochs.
         batch_size: Adam's. None is the full batch.
@@ -77,6 +82,9 @@ class Model(BaseEstimator):  # type: ignore[misc]
         placement: Any = "side-by-side",
         readout: Any = None,
         output: str = "auto",
+        structure: str = "auto",
+        windows: Any = "auto",
+        shots: int | None = None,
         optimizer: str = "auto",
         learning_rate: float | None = None,
         batch_size: int | None = None,
@@ -94,6 +102,9 @@ class Model(BaseEstimator):  # type: ignore[misc]
         self.placement = placement
         self.readout = readout
         self.output = output
+        self.structure = structure
+        self.windows = windows
+        self.shots = shots
         self.optimizer = optimizer
         self.learning_rate = learning_rate
         self.batch_size = batch_size
@@ -149,26 +160,21 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def _keep(self, fitted: Fitted, origin: Study | Explanation) -> None:
         """`origin` is what was fitted, until `explain` has reduced it to its numbers."""
         self._fitted, self._origin = fitted, origin
-        network = fitted.network
-        architecture, readout = network.architecture, network.readout
-        self.network_ = network
-        self.architecture_ = architecture.name
-        self.replicas_, self.ancillas_ = architecture.replicas, architecture.ancillas
-        self.placement_, self.readout_ = architecture.placement, network.layout.readout
-        self.depth_, self.output_ = fitted.depth, readout.name
-        ones = np.ones(len(readout.values))
-        scale, shift = (
-            (readout.scale, readout.shift) if isinstance(readout, Affine) else (ones, 0 * ones)
+        measurement = fitted.measurement
+        self.structure_, self.windows_ = measurement.structure, measurement.windows
+        self.depth_, self.replicas_ = fitted.depth, measurement.replicas
+        self.ancillas_ = max(
+            (each.architecture.ancillas for each in measurement.networks), default=0
         )
-        self.scale_: Any = float(scale[0]) if len(ones) == 1 else scale
-        self.shift_: Any = float(shift[0]) if len(ones) == 1 else shift
+        self.architecture_ = Architecture(1, self.replicas_, self.ancillas_).name
+        self.output_ = fitted.network.readout.name if measurement.is_one_network else "table"
         self.held_out_loss_, self.candidates_ = fitted.held_out, fitted.candidates
         self.loss_, self.n_iter_ = fitted.loss, len(fitted.history)
         fields = [(name, float) for name in HISTORY_FIELDS[: fitted.history.shape[1]]]
         self.history_ = np.ascontiguousarray(fitted.history).view(fields)[:, 0]
         self.optimizer_, self.seed_ = fitted.optimizer, fitted.seed
         self.stop_reason_ = str(fitted.stop)
-        self.n_features_in_ = 2**architecture.n_qubits
+        self.n_features_in_ = 2**measurement.n_qubits
         if fitted.feature_names is None:
             self.__dict__.pop("feature_names_in_", None)
         else:
@@ -182,21 +188,51 @@ class Model(BaseEstimator):  # type: ignore[misc]
             raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._fitted
 
-    def _checked(self, states: Any, allow_mixed: bool) -> tuple[Complex, Complex]:
-        """The states and their factors, once they are known to suit the model."""
-        domain = self._result.domain
-        _check_columns(self, states)
-        states = as_states(states)
-        check_width("states", count_qubits(states.shape[1]), self.network_.architecture.n_qubits)
-        factors = factorise(states)
-        domain.check(factors, allow_mixed)
-        return states, factors
+    @property
+    def network_(self) -> Network:
+        """The gates, their layout and their readout, if the model is one network."""
+        return self._result.network
 
-    @own_threads()
-    def _means(self, states: Any, values: Real, allow_mixed: bool) -> Real:
-        """(N, K) means of (K, 2**r) values over the readout's outcomes."""
-        factors = self._checked(states, allow_mixed)[1]
-        return predict(self._result.network.with_values(values), factors, self.device).T
+    @property
+    def placement_(self) -> tuple[int, ...]:
+        return self.network_.architecture.placement
+
+    @property
+    def readout_(self) -> tuple[int, ...]:
+        return self.network_.layout.readout
+
+    @property
+    def table_(self) -> Real:
+        """(2**r,) values of the readout's outcomes, or (K, 2**r) for K outputs or classes."""
+        values = self.network_.outcome_values
+        return values[0] if len(values) == 1 else values
+
+    @property
+    def scale_(self) -> float | Real:
+        return self._affine_part("scale", 1.0)
+
+    @property
+    def shift_(self) -> float | Real:
+        return self._affine_part("shift", 0.0)
+
+    def _affine_part(self, name: str, of_vote: float) -> float | Real:
+        readout = self.network_.readout
+        if isinstance(readout, Table):
+            raise NotOneCircuitError(
+                f"A table has no {name}_: each outcome has its own value, in table_. Run the "
+                "circuits that model.circuits() gives, and pass their counts to model.estimate."
+            )
+        values: Real = getattr(readout, name, np.full(len(readout.values), of_vote))
+        return float(values[0]) if len(values) == 1 else values
+
+    def _checked(self, states: Any, allow_mixed: bool) -> Batch:
+        """The states, once they are known to suit the model."""
+        fitted = self._result
+        _check_columns(self, states)
+        batch = as_batch(states)
+        fitted.measurement.on(int(batch.lengths.min())).on(int(batch.lengths.max()))
+        fitted.domain.check(batch, self.replicas_, allow_mixed)
+        return batch
 
     @own_threads()
     def explain(self) -> Explanation:
@@ -210,10 +246,11 @@ class Model(BaseEstimator):  # type: ignore[misc]
         """The fitted attributes as plain values, named without their underscore."""
         fitted = self._result
         names = (
-            "architecture", "replicas", "ancillas", "placement", "readout", "depth", "output",
-            "scale", "shift", "optimizer", "stop_reason", "n_iter", "loss", "held_out_loss", "seed",
+            "structure", "architecture", "replicas", "ancillas", "placement", "readout", "depth",
+            "output", "scale", "shift", "optimizer", "stop_reason", "n_iter", "loss",
+            "held_out_loss", "seed",
         )  # fmt: skip
-        summary = {name: _plain(getattr(self, f"{name}_")) for name in names}
+        summary = {name: _plain(getattr(self, f"{name}_", None)) for name in names}
         summary["constant_loss"] = fitted.candidates.constant_loss
         summary["candidates"] = fitted.candidates.to_dicts()
         return summary if fitted.classes is None else summary | {"classes": fitted.classes.tolist()}
@@ -246,6 +283,8 @@ def _check_columns(model: Model, states: Any, reset: bool = False) -> None:
 
 def _plain(value: Any) -> Any:
     """As JSON can hold it."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
     return value if value is None or isinstance(value, str) else np.asarray(value).tolist()
 
 
@@ -253,7 +292,7 @@ def _origin_of(study: Study, fitted: Fitted) -> Study | Explanation:
     """What `explain` will need. States are copied, since their owner may change them."""
     if not isinstance(study, DataStudy):
         return study
-    if study.task.factors.nbytes > MAX_KEPT_BYTES:
+    if not fitted.measurement.is_one_network or study.task.factors.nbytes > MAX_KEPT_BYTES:
         return unexamined(fitted)
     copy = DataStudy(
         replace(study.task, states=DenseBatch(study.task.factors.copy())), study.effort

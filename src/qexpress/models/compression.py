@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from qexpress.circuits.chain import Chain
 from qexpress.circuits.layout import Layout, Pair
+from qexpress.circuits.measurement import Measurement
 from qexpress.circuits.network import Network
 from qexpress.circuits.patterns import check_pairs
 from qexpress.circuits.readouts import Affine, Bare
@@ -63,6 +64,7 @@ def compress(
         raise InputError(f"model must be a fitted estimator; received {type(model).__name__}.")
     fitted = model._result
     network, span = fitted.network, fitted.domain.span
+    assert span is not None
     if check_choice("inputs", inputs, ("all", "span")) == "all":
         span = Span(span.state_dimension, span.replicas, span.symmetric)
     pairs = _coupled_pairs(coupling, network.layout.n_wires)
@@ -78,7 +80,7 @@ def compress(
         shorter = replace(
             network, architecture=chain.architecture, layout=chain.layout, gates=chain.gates()
         )
-        result._keep(replace(fitted, network=shorter), model._origin)
+        result._keep(replace(fitted, measurement=Measurement.whole(shorter)), model._origin)
     return result
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from qexpress.circuits.task import factors_of
 from qexpress.export import cirq_circuit, drawing, noise, pennylane_circuit, qasm, qiskit_circuit
 from qexpress.export import sampler as sampling
 from qexpress.export.shots import Estimate, sample_estimate, shots_needed
@@ -12,6 +13,8 @@ from qexpress.export.synthesis import count_cnots
 from qexpress.models.base import Model
 from qexpress.support.arrays import Real, Seed
 from qexpress.support.atomic import PathLike
+from qexpress.support.threads import own_threads
+from qexpress.training.prediction import measure, predict
 
 
 class DeployableModel(Model):
@@ -74,7 +77,7 @@ class DeployableModel(Model):
         allow_mixed: bool = False,
     ) -> Estimate:
         """The outputs under a Qiskit Aer noise model; exact without `shots`."""
-        states = self._checked(states, allow_mixed)[0]
+        self._checked(states, allow_mixed)
         network = self._result.network
         return _squeezed(noise.evaluate_noisy(network, states, noise_model, shots=shots, seed=seed))
 
@@ -100,20 +103,24 @@ class DeployableModel(Model):
                 }
         return columns
 
+    @own_threads()
     def _outputs(self, states: Any, shots: int | None, seed: Seed, allow_mixed: bool) -> Any:
-        network = self._result.network
         if shots is not None:
+            network = self._result.network
             probabilities = self._probabilities(states, allow_mixed)
             return _squeezed(
                 sample_estimate(probabilities, network.outcome_values, shots=shots, seed=seed)
             )
-        outputs = self._means(states, network.outcome_values, allow_mixed)
+        outputs = measure(
+            self._result.measurement, self._checked(states, allow_mixed), self.device
+        ).T
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
+    @own_threads()
     def _probabilities(self, states: Any, allow_mixed: bool) -> Real:
-        return self._means(
-            states, np.eye(2 ** len(self._result.network.layout.readout)), allow_mixed
-        )
+        network, batch = self._result.network, self._checked(states, allow_mixed)
+        outcomes = network.with_values(np.eye(2 ** len(network.layout.readout)))
+        return predict(outcomes, factors_of(batch), self.device).T
 
     def _options(self, preparation: Any) -> dict[str, Any]:
         classes = self._result.classes

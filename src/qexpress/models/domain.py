@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from qexpress.batches.base import Batch
+from qexpress.batches.dense import DenseBatch
 from qexpress.hilbert.factors import imaginary_weight
 from qexpress.hilbert.span import Span
 from qexpress.support.arrays import Complex, Real
@@ -18,25 +20,30 @@ class Domain:
     """What the training states had in common.
 
     Attributes:
-        span: The span of the training states' replicas. It is symmetric if they were pure.
+        span: The span of their replicas, for a network on the whole state.
+        is_pure: Whether the model relies on their having been pure.
         is_real: Whether they all had real amplitudes.
     """
 
-    span: Span
+    span: Span | None
+    is_pure: bool
     is_real: bool
 
-    def check(self, factors: Complex, allow_mixed: bool) -> None:
-        """Refuse, or warn of, (N, rank, d) states that training did not cover."""
-        span = self.span
-        if factors.shape[1] > 1 and span.symmetric:
-            if span.replicas > 1 and not allow_mixed:
+    def check(self, states: Batch, replicas: int, allow_mixed: bool) -> None:
+        """Refuse, or warn of, states that training did not cover."""
+        dense = states.dense() if self.span or isinstance(states, DenseBatch) else None
+        if dense is None:
+            return
+        factors, span = dense.factors, self.span
+        if factors.shape[1] > 1 and self.is_pure:
+            if replicas > 1 and not allow_mixed:
                 raise InputError(
-                    f"This model was trained on pure states with {span.replicas} replicas, which "
+                    f"This model was trained on pure states with {replicas} replicas, which "
                     "leaves its answer on mixed states arbitrary. Train it on mixed states, or "
                     "pass allow_mixed=True (--allow-mixed) for the circuit's output all the same."
                 )
-            span = replace(span, replicas=1, symmetric=False, subspace=None)
-        if not span.is_generic:
+            span = span and replace(span, replicas=1, symmetric=False, subspace=None)
+        if span and not span.is_generic:
             _warn_of(_weight_outside(span, factors), "lie outside the span of the training states")
         if self.is_real:
             _warn_of(imaginary_weight(factors), "are complex, and the training states were real")

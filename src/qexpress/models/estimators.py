@@ -2,13 +2,14 @@
 
 from typing import Any, Self
 
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from qexpress.circuits.task import classification_task, regression_task
 from qexpress.inputs.labels import are_classes
 from qexpress.models.base import Model
 from qexpress.models.deployment import DeployableModel
-from qexpress.models.fitted import read_model
+from qexpress.models.model_file import read_model
 from qexpress.models.settings import Settings
 from qexpress.support.arguments import check_choice
 from qexpress.support.arrays import Seed
@@ -112,7 +113,9 @@ class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
     ) -> Any:
         """(N, n_classes): each class's chance in one shot; with `shots`, an `Estimate`."""
         outputs = self._outputs(X, shots, seed, allow_mixed)
-        return outputs.clip(0, 1) if shots is None else outputs
+        if shots is not None:
+            return outputs
+        return outputs.clip(0, 1) if self._result.measurement.is_vote else softmax(outputs, axis=1)
 
     def predict(
         self, X: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
@@ -122,7 +125,7 @@ class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
         return self.classes_[(outputs if shots is None else outputs.values).argmax(axis=1)]
 
     def _settings(self) -> Settings:
-        check_choice("A classifier's output", self.output, ("auto", "bare"))
+        check_choice("A classifier's output", self.output, ("auto", "bare", "table"))
         return super()._settings()
 
 

@@ -6,8 +6,10 @@ from typing import Any
 
 import joblib
 import numpy as np
+from scipy.special import softmax
 
-from qexpress.circuits.readouts import Vote
+from qexpress.batches.dense import DenseBatch
+from qexpress.circuits.measurement import Measurement
 from qexpress.circuits.task import ClassTask, Task
 from qexpress.models.candidates import Candidates
 from qexpress.models.domain import Domain
@@ -26,7 +28,7 @@ from qexpress.theory.problem import QUICK
 from qexpress.theory.study import Study, TargetStudy
 from qexpress.training.journal import TimeIsUp
 from qexpress.training.objectives import Average
-from qexpress.training.prediction import predict
+from qexpress.training.prediction import measure
 from qexpress.training.run import Stop
 
 MIN_SAMPLES_TO_JUDGE = 4
@@ -44,10 +46,14 @@ def fit(search: Search, validation: Task | None) -> tuple[Fitted, list[str]]:
         )
         if run is None:
             raise
-        built = Built(run.network, run)
+        built = Built.of(run)
     assert built is not None
     fitted = _fitted(search, built, chosen, Candidates.of(selection.candidates, chosen), validation)
-    warnings = _shortfall(search, fitted, built), _no_gain(fitted, chosen), _out_of_range(search)
+    warnings = (
+        _shortfall(search, fitted, built),
+        _no_gain(search, fitted, chosen),
+        _out_of_range(search),
+    )
     return fitted, list(filter(None, warnings))
 
 
@@ -92,29 +98,29 @@ def _fitted(
     candidates: Candidates,
     validation: Task | None,
 ) -> Fitted:
-    network, run, task = built.network, built.run, search.task
+    measurement, run, task = built.measurement, built.run, search.task
 
     def squared_error(data: Task) -> float:
-        outputs = predict(network, data.factors, search.settings.device)[-len(data.labels) :]
-        return float(Task.losses(data, outputs).mean())
+        outputs = measure(measurement, data.states, search.settings.device)
+        if isinstance(data, ClassTask) and not measurement.is_vote:
+            outputs = softmax(outputs, axis=0)
+        return float(Task.losses(data, outputs[-len(data.labels) :]).mean())
 
     if run is not None:
         history = np.array(run.history)
         loss = run.best[0] if chosen is None else float(history[-1, 0])
     else:
         losses = [squared_error(data) for data in (task, validation) if data is not None]
-        history = np.array([losses or [search.study.error(network.architecture.replicas).loss]])
+        history = np.array([losses or [chosen.held_out.loss if chosen else 0.0]])
         loss = float(history[0, 0])
     held_out = None
     if chosen and chosen.is_judged and chosen.held_out.n_samples >= MIN_SAMPLES_TO_JUDGE:
         held_out = chosen.held_out.loss
     elif validation is not None:
-        held_out = float(validation.losses(predict(network, validation.factors)).mean())
+        held_out = float(validation.losses(measure(measurement, validation.states)).mean())
     return Fitted(
-        network=network,
-        domain=Domain(
-            search.study.span(network.architecture.replicas), bool(task and task.is_real)
-        ),
+        measurement=measurement,
+        domain=_domain(search, measurement),
         depth=run.circuit.depth if run else 0,
         loss=loss,
         history=history,
@@ -124,6 +130,19 @@ def _fitted(
         seed=search.journal.seed,
         candidates=candidates,
     )
+
+
+def _domain(search: Search, measurement: Measurement) -> Domain:
+    task = search.task
+    if measurement.is_one_network:
+        span = search.study.span(measurement.replicas)
+        return Domain(span, span.symmetric, bool(task and task.is_real))
+    # Windows are mixed anyway, and purities cannot tell real states from complex ones.
+    is_invariant = measurement.structure == "invariant"
+    if task is None or not isinstance(task.states, DenseBatch):
+        return Domain(None, is_invariant and (task is None or task.states.is_pure), False)
+    is_pure = not task.is_mixed and (is_invariant or task.n_qubits in map(len, measurement.windows))
+    return Domain(None, is_pure, task.is_real and not is_invariant and bool(measurement.terms))
 
 
 def _shortfall(search: Search, fitted: Fitted, built: Built) -> str | None:
@@ -146,10 +165,10 @@ def _shortfall(search: Search, fitted: Fitted, built: Built) -> str | None:
     )
 
 
-def _no_gain(fitted: Fitted, chosen: Candidate | None) -> str | None:
+def _no_gain(search: Search, fitted: Fitted, chosen: Candidate | None) -> str | None:
     if chosen is None or chosen.name != CONSTANT or chosen.held_out.is_exact:
         return None
-    constant = "the majority class" if isinstance(fitted.network.readout, Vote) else "a constant"
+    constant = "the majority class" if isinstance(search.task, ClassTask) else "a constant"
     limits = fitted.candidates.limits
     return (
         f"No candidate did better on held-out states than {constant}, "

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from qexpress.circuits.measurement import STRUCTURES
 from qexpress.circuits.patterns import PATTERNS, Pattern, check_pairs
 from qexpress.engine.devices import DEVICES
+from qexpress.export.shots import check_shots
 from qexpress.support.arguments import check_choice, check_integer, check_number
 from qexpress.support.errors import InputError
 from qexpress.theory.floors import OUTPUTS
@@ -33,6 +35,22 @@ class Settings:
     max_wires: int | None = None
     time_limit: float | None = None
     device: str = "cpu"
+    structure: str | None = None
+    windows: int | tuple[tuple[int, ...], ...] | None = None
+    shots: int | None = None
+
+    def __repr__(self) -> str:
+        """It names a sweep's stored runs, so the settings after `device` show only if given."""
+        names = list(vars(self))
+        optional = names[names.index("device") + 1 :]
+        shown = {n: v for n, v in vars(self).items() if n not in optional or v is not None}
+        return f"Settings({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+
+    @property
+    def shapes_circuit(self) -> bool:
+        """Whether any option describes one circuit on the whole state."""
+        names = "ancillas", "depth", "layout", "placement", "readout", "optimizer"
+        return any(getattr(self, name) != getattr(Settings(), name) for name in names)
 
     @property
     def names_architecture(self) -> bool:
@@ -62,6 +80,18 @@ def _wires(name: str, value: Any) -> tuple[int, ...]:
     return tuple(check_integer(name, wire, 0) for wire in items)
 
 
+def _windows(name: str, value: Any) -> int | tuple[tuple[int, ...], ...]:
+    if not isinstance(value, list | tuple | np.ndarray):
+        return check_integer(name, value)
+    windows = tuple(dict.fromkeys(_wires(name, window) for window in value))
+    if not windows or any(len(set(window)) < max(len(window), 1) for window in windows):
+        raise InputError(
+            f"{name} must be a width, or a list of tuples of different qubits such as "
+            f"[(0, 1), (1, 2)]; received {value!r}."
+        )
+    return windows
+
+
 _CHECKS: dict[str, Any] = {
     "replicas": check_integer,
     "ancillas": lambda name, value: check_integer(name, value, 0),
@@ -73,7 +103,7 @@ _CHECKS: dict[str, Any] = {
         check_choice(name, value, PLACEMENTS) if isinstance(value, str) else _wires(name, value)
     ),
     "readout": _wires,
-    "output": lambda name, value: check_choice(name, value, ("auto", *OUTPUTS)),
+    "output": lambda name, value: check_choice(name, value, ("auto", *OUTPUTS, "table")),
     "optimizer": lambda name, value: check_choice(name, value, ("auto", *OPTIMIZERS)),
     "learning_rate": check_number,
     "batch_size": check_integer,
@@ -82,4 +112,7 @@ _CHECKS: dict[str, Any] = {
     "max_wires": check_integer,
     "time_limit": check_number,
     "device": lambda name, value: check_choice(name, value, DEVICES),
+    "structure": lambda name, value: check_choice(name, value, ("auto", *STRUCTURES)),
+    "windows": _windows,
+    "shots": lambda name, value: check_shots(value),
 }

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
-from qexpress.circuits.network import Network
+from qexpress.circuits.measurement import Measurement
 from qexpress.learning.heldout import UNKNOWN, HeldOut
 from qexpress.training.run import Run
 
@@ -24,23 +24,23 @@ class Built:
     """A candidate's circuit.
 
     Attributes:
-        run: The training that gave it, unless it needed none.
+        max_cnots: In all its terms.
+        run: The training that gave it, if it is one network that was trained in the journal.
         keeps_error: Whether it is as close to the operator as was asked.
         reachable: The training loss that it was expected to reach, if that is known.
     """
 
-    network: Network
+    measurement: Measurement
+    max_cnots: int = 0
     run: Run | None = None
     keeps_error: bool = True
     reachable: float | None = None
 
-    @property
-    def max_cnots(self) -> int:
-        return (
-            3 * len(self.network.layout.pairs)
-            if self.run and self.network.layout.n_wires > 1
-            else 0
-        )
+    @classmethod
+    def of(cls, run: Run, keeps_error: bool = True, reachable: float | None = None) -> "Built":
+        layout = run.circuit.layout
+        max_cnots = 3 * len(layout.pairs) if layout.n_wires > 1 else 0
+        return cls(Measurement.whole(run.network), max_cnots, run, keeps_error, reachable)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ import numpy as np
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.layout import Layout
+from qexpress.circuits.measurement import Measurement
 from qexpress.circuits.network import Network
 from qexpress.circuits.patterns import default_readout
 from qexpress.circuits.readouts import Affine, signs
@@ -35,7 +36,7 @@ def constant_candidates(search: Search, architectures: list[Architecture]) -> li
     if network is None or settings.names_architecture or settings.optimizer or settings.depth:
         return [replace(listed, limit="the settings ask for a trained circuit")]
     wires = {"replicas": network.architecture.replicas, "ancillas": network.architecture.ancillas}
-    return [replace(listed, built=Built(network), settings=wires)]
+    return [replace(listed, built=Built(Measurement.whole(network)), settings=wires)]
 
 
 def constant_network(search: Search, architecture: Architecture, values: Real) -> Network:

@@ -34,7 +34,7 @@ MIN_STEPS = 100
 def rivals(
     search: Search, leader: Candidate, families: list[list[Architecture]]
 ) -> Iterator[Candidate]:
-    """A trained circuit on the leader's replicas; and on one or two, where its operator says little."""
+    """Trained circuits on the leader's replicas, and on one or two if it says little."""
     task, settings = search.task, search.settings
     if task is None or not leader.is_open or task.n_distinct < POLICY.min_rival_samples:
         return
@@ -88,7 +88,7 @@ def trained(search: Search, architecture: Architecture, budget: float) -> Candid
 
     def finish() -> list[Candidate]:
         final = go_on(search, run, (balanced(task, loss), loss), goal, 0.2 * budget)
-        return [replace(planned, stage=Stage.BUILT, built=Built(final.network, final))]
+        return [replace(planned, stage=Stage.BUILT, built=Built.of(final))]
 
     return replace(planned, advance=finish)
 

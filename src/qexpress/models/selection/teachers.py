@@ -132,7 +132,7 @@ class _Drawn(Teacher):
 
     @cached_property
     def _states(self) -> tuple[Complex, Real, Index, Index]:
-        """The samples and the drawn states, their weights, and the rows to train and to check on."""
+        """The samples and drawn states, their weights, and the rows to train and to check on."""
         samples = distinct_states(self._task)[0].at_most(MAX_ANCHORS)
         anchors, space = samples.factors, self._learned.space
         count = int(np.clip(4 * min(len(anchors), space.n_unknowns), 600, 3000))

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from qexpress.circuits.architecture import Architecture
+from qexpress.circuits.measurement import Measurement
 from qexpress.circuits.readouts import Affine, Readout
 from qexpress.circuits.task import ClassTask, Task
 from qexpress.learning.policy import POLICY
@@ -209,7 +210,7 @@ class WholeStateCandidates:
         judge = partial(teacher.distance, device=settings.device)
         if not readout.coefficients[:, 1:].any():
             network = constant_network(search, architecture, readout.coefficients[:, 0])
-            return Built(network), judge(network)
+            return Built(Measurement.whole(network)), judge(network)
         slack = max(teacher.tolerance, POLICY.floor_share * excess)
         slack = settings.tol / teacher.held_out.unit if settings.tol else slack
         enough, matcher = excess + slack, None
@@ -249,7 +250,7 @@ class WholeStateCandidates:
         ) and settings.tol != 0:
             run.stop = Stop.CONVERGED
         floor = teacher.goal(excess) if solution and isinstance(teacher, Floors) else None
-        return Built(run.network, run, keeps_error, floor), distance
+        return Built.of(run, keeps_error, floor), distance
 
     def _by_adam(
         self, architecture: Architecture, readout: Readout, matcher: Matcher | None, goal: float
