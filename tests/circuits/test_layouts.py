@@ -10,6 +10,7 @@ from qexpress.circuits.chain import Chain, random_rotations
 from qexpress.circuits.layout import Layout
 from qexpress.circuits.network import Network
 from qexpress.circuits.patterns import default_readout, make_layout
+from qexpress.circuits.readouts import Bare
 
 
 def test_brick_wall_and_ring_rows():
@@ -66,7 +67,7 @@ def test_bad_wires_are_refused(pairs, readout):
 
 def test_chain_edits_keep_the_rest_of_the_circuit(rng):
     def output(chain):
-        network = Network(chain.architecture, chain.layout, chain.gates(), np.ones(1), np.zeros(1))
+        network = Network(chain.architecture, chain.layout, chain.gates(), Bare(1))
         return twin.outputs(network, [twin.random_vector(3, 0)])
 
     pairs = ((0, 1), (2, 1), (0, 1))

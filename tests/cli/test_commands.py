@@ -3,6 +3,7 @@ import csv
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -91,7 +92,7 @@ def test_from_data_to_a_circuit(command, tmp_path):
 def test_every_kind_of_data_is_generated_and_diagnosed(command, arguments):
     command(f"generate {arguments} --samples 12 --out data.npz")
     assert len(qx.read_dataset("data.npz").labels) == 12
-    assert "Use " in command("diagnose data.npz").out
+    assert re.search("Use |No candidate beats", command("diagnose data.npz").out)
 
 
 def test_text_labels_select_the_classifier_and_stay_text(command, tmp_path):

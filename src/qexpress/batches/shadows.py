@@ -8,7 +8,8 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qexpress.batches.base import Batch, Qubits, kron
+from qexpress.batches.base import Batch, Qubits
+from qexpress.hilbert.hermitian import kron
 from qexpress.hilbert.paulis import PAULIS
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Index, Real
 from qexpress.support.errors import InputError, TooLargeError

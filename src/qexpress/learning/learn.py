@@ -7,11 +7,13 @@ from qexpress.learning.ridge import constant_error, regress
 from qexpress.learning.spaces import LearnedOperator, Space
 
 
-def learn(space: Space, task: Task, prefers_floor: bool = False) -> LearnedOperator:
+def learn(
+    space: Space, task: Task, prefers_floor: bool = False, shots: int | None = None
+) -> LearnedOperator:
     """The operator of the space that is expected to do best on new states."""
     if isinstance(task, ClassTask):
         return separate(space, task)
-    return regress(space, task, prefers_floor)
+    return regress(space, task, prefers_floor, shots)
 
 
 def baseline(task: Task) -> HeldOut:

@@ -4,6 +4,8 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
 
 from qexpress.circuits.task import ClassTask, Task, decide
 from qexpress.learning.heldout import HeldOut
@@ -32,7 +34,7 @@ def separate(space: Space, task: ClassTask) -> LearnedOperator:
     centred = kernel - (mean_row[:, None] + mean_row - mean_row @ used.weights)
     spread = float(centred.diagonal() @ used.weights)
     centred /= (spread := spread if spread > 1e-13 * kernel.max() else 1.0)
-    folds, found = _folds(used), list[tuple[float, float, float]]()
+    folds, found = _folds(used), list[tuple[float, float, float, float]]()
     for penalty in PENALTIES:
         scores, is_hard = np.zeros(used.labels.shape), True
         for training, held in folds:
@@ -40,11 +42,18 @@ def separate(space: Space, task: ClassTask) -> LearnedOperator:
             scores[:, held] = weights @ centred[:, held] + intercepts[:, None]
             is_hard &= bool((abs(weights) < 0.99 * penalty * len(used) * used.weights).all())
         hinge = (1 - (2 * used.labels - 1) * scores).clip(0) @ used.weights
-        found.append((float(used.losses(scores)[0]), float(hinge.mean()), penalty))
+        found.append(
+            (
+                float(used.losses(scores)[0]),
+                float(hinge.mean()),
+                penalty,
+                _confidence(scores, used.classes, used.weights),
+            )
+        )
         # Larger penalties take ever longer, and change nothing once no sample is inside the margin.
         if is_hard or (len(found) > 2 and found[-1][1] > 0.97 * found[-2][1]):
             break
-    mistakes, _, penalty = min(found)
+    mistakes, _, penalty, confidence = min(found)
     weights, intercepts = _machines(centred, used, np.arange(len(used)), penalty)
     norm = float(np.sqrt(abs(np.vdot(weights @ centred, weights)) / spread / len(weights)))
     held_out = HeldOut.of(task, np.array([mistakes]), MODEL_SHARE, used.n_distinct)
@@ -58,11 +67,24 @@ def separate(space: Space, task: ClassTask) -> LearnedOperator:
         held_out,
         leverage,
         is_partial=used.n_distinct < task.n_distinct,
+        confidence=confidence,
     )
 
 
 def majority_error(task: ClassTask) -> HeldOut:
     return HeldOut.of(task, task.constant_losses, MODEL_SHARE, task.n_distinct)
+
+
+def _confidence(scores: Real, classes: Index, weights: Real) -> float:
+    """Temperature scaling of held-out scores. As in Platt's method, no label counts as certain."""
+    scores = np.concatenate([0 * scores, scores]) if len(scores) == 1 else scores
+    doubt = 1 / (len(classes) + 2)
+    targets = (1 - doubt) * np.eye(len(scores))[:, classes] + doubt / len(scores)
+
+    def surprise(logarithm: float) -> float:
+        return float(-np.sum((targets * log_softmax(np.exp(logarithm) * scores, axis=0)) @ weights))
+
+    return float(np.exp(minimize_scalar(surprise, bounds=(-5, 10), options={"xatol": 0.01}).x))
 
 
 def _merged(task: ClassTask) -> ClassTask:
@@ -120,4 +142,6 @@ def _least_squares_machine(space: Space, task: ClassTask) -> LearnedOperator:
     best = int(mistakes.argmin())
     held_out = HeldOut.of(task, mistakes[[best]], MODEL_SHARE, len(ridge.task))
     chosen = np.full(len(labels), 1 + best)
-    return ridge.operator(chosen, held_out, float(leverages[1 + best]), len(distinct))
+    learned = ridge.operator(chosen, held_out, float(leverages[1 + best]), len(distinct))
+    scores = labels - errors[1 + best]
+    return replace(learned, confidence=_confidence(scores, decide(labels), weights / weights.sum()))

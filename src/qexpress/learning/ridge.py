@@ -7,6 +7,7 @@ neither the features nor a constant can fit. Leaving a sample out divides its re
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from qexpress.learning.policy import POLICY
 from qexpress.learning.spaces import LearnedOperator, Space
 from qexpress.support.arrays import Index, Real
 from qexpress.support.threads import gram, matmul
-from qexpress.support.tolerances import GRAM_RESOLUTION, ROUNDING
+from qexpress.support.tolerances import GRAM_RESOLUTION, ROUNDING, ROUNDING_LOSS
 
 RIDGES = np.array([0, *np.geomspace(GRAM_RESOLUTION, 10, 43), 1e30])
 """In units of the largest eigenvalue: from least squares to the constant."""
@@ -59,6 +60,7 @@ class Ridge(ABC):
     unfitted: Real
     unfitted_diagonal: Real
     components: Real
+    ridges: Real
 
     def __init__(self, space: Space, task: Task) -> None:
         self.space, self.task, self.roots = space, task, np.sqrt(task.weights)
@@ -66,19 +68,27 @@ class Ridge(ABC):
         self.centred = task.labels - self.means[:, None]
 
     @staticmethod
-    def of(space: Space, task: Task) -> "Ridge":
-        """For a task whose states are distinct."""
+    def of(space: Space, task: Task, least: float = 0.0) -> "Ridge":
+        """For a task whose states are distinct, with ridges from `least` up."""
+        ridge: Ridge
         if space.n_unknowns < len(task) and space.n_unknowns <= MAX_FORM_SIZE:
-            return _ByFeatures(space, task)
-        return _ByKernel(space, task if len(task) <= MAX_FORM_SIZE else task.at_most(KERNEL_SUBSET))
+            ridge = _ByFeatures(space, task)
+        else:
+            ridge = _ByKernel(
+                space, task if len(task) <= MAX_FORM_SIZE else task.at_most(KERNEL_SUBSET)
+            )
+        ridges = RIDGES * float(ridge.values[-1] if len(ridge.values) else 1.0)
+        ridge.ridges = np.unique(np.maximum(ridges, least))
+        return ridge
 
     @abstractmethod
     def solution(self, ridges: Real) -> tuple[Real, Batch | None, Real]:
         """The weights, anchors and intercepts of a `LearnedOperator`, for (K, 1) ridges."""
 
-    @property
-    def ridges(self) -> Real:
-        return RIDGES * float(self.values[-1] if len(self.values) else 1.0)
+    def spreads(self) -> Real:
+        """(n_ridges, K): the coefficients' squared norm, less the variance of the fitted values."""
+        gains = self.values * (1 - self.values) / (self.values + self.ridges[:, None]) ** 2
+        return np.asarray(gains @ self.components.T**2).clip(0)
 
     def left_out(self) -> tuple[Real, Real]:
         """For each ridge: the (K, n_rows) errors of samples left out, and the mean leverage."""
@@ -88,7 +98,7 @@ class Ridge(ABC):
         with np.errstate(all="ignore"):
             errors = residuals / (diagonals * self.roots[self.rows])[:, None]
         # A sample that least squares fits whatever its label says nothing of its own error.
-        errors[0, :, diagonals[0] < np.sqrt(GRAM_RESOLUTION)] = np.inf
+        errors[0, :, (diagonals[0] < np.sqrt(GRAM_RESOLUTION)) & (self.ridges[0] == 0)] = np.inf
         return np.nan_to_num(errors, nan=np.inf), 1 - diagonals.mean(axis=1)
 
     def operator(
@@ -98,7 +108,7 @@ class Ridge(ABC):
         ridges = self.ridges[chosen, None]
         squares = self.components**2 * self.values / (self.values + ridges) ** 2
         norm = float(np.sqrt(squares.sum(axis=1).mean()))
-        flags = bool(chosen.any()), len(self.task) < n_samples
+        flags = bool(ridges.any()), len(self.task) < n_samples
         return LearnedOperator(self.space, *self.solution(ridges), norm, held_out, leverage, *flags)
 
 
@@ -179,32 +189,47 @@ def _kept(space: Space, task: Task, chunks: list[slice]) -> Callable[[int], Real
     return features
 
 
-def regress(space: Space, task: Task, prefers_floor: bool = False) -> LearnedOperator:
+def regress(
+    space: Space, task: Task, prefers_floor: bool = False, shots: int | None = None
+) -> LearnedOperator:
     """Each output at the largest ridge that is nearly the best.
+
+    With s shots, the expected error gains the mean of (<O^2> - <O>^2) / s. In a space whose norm
+    is the mean <O^2>, its minimum is s / (s - 1) times the solution at a ridge of 1 / (s - 1).
 
     Args:
         prefers_floor: Take the least ridge instead, unless shrinking clearly helps.
     """
     distinct, scatter = distinct_states(task)
-    ridge = Ridge.of(space, distinct)
+    per_setting = np.inf if shots is None else max(shots / space.n_settings, 1 + 1e-6)
+    ridge, gain = Ridge.of(space, distinct, 1 / (per_setting - 1)), 1 / (1 - 1 / per_setting)
     errors, leverages = ridge.left_out()
-    weights = ridge.task.weights[ridge.rows]
     if len(distinct) == 1:
         errors[:] = 0
+    weights = ridge.task.weights[ridge.rows]
     with np.errstate(over="ignore"):
-        losses: Real = errors**2 @ (weights / weights.sum())
+        errors = gain * errors + (1 - gain) * ridge.centred[:, ridge.rows]
+        squares: Real = errors**2 @ (weights / weights.sum())
+    shot_noise = gain**2 * ridge.spreads() / per_setting
+    losses: Real = squares + shot_noise
     outputs, best = np.arange(len(scatter)), losses.argmin(axis=0)
     least = losses[best, outputs]
     is_near = losses <= least * (1 + POLICY.ridge_tie * leverages[best])
     chosen = len(losses) - 1 - is_near[::-1].argmax(axis=0)
     # Exact labels need no ridge, whatever rounding makes of the errors.
-    is_exact = losses[0] <= ROUNDING**1.5 * task.variances
-    is_kept = is_exact | (prefers_floor & (losses[0] * (1 - POLICY.shrinking_gain) <= least))
-    chosen[is_kept] = 0
-    own, total = losses[chosen, outputs], losses[chosen, outputs] + scatter
-    shares = leverages[chosen] * own / np.where(total > 0, total, 1)
+    is_exact = losses[0] <= 1e3 * ROUNDING_LOSS * task.variances
+    chosen[is_exact | (prefers_floor & (losses[0] * (1 - POLICY.shrinking_gain) <= least))] = 0
+    own, noise = squares[chosen, outputs], shot_noise[chosen, outputs]
+    # More replicas would lower the shot noise merely by using more copies, so each is charged.
+    total = own + scatter + space.replicas * noise
+    shares = (leverages[chosen] * own + noise / 2) / np.where(total > 0, total, 1)
     held_out = HeldOut.of(task, total, shares, len(ridge.task))
-    return ridge.operator(chosen, held_out, float(leverages[chosen].mean()), len(distinct))
+    held_out = replace(held_out, loss=float(np.mean(own + scatter + noise)))
+    learned = ridge.operator(chosen, held_out, float(leverages[chosen].mean()), len(distinct))
+    intercepts = ridge.means + gain * (learned.intercepts - ridge.means)
+    return replace(
+        learned, weights=gain * learned.weights, intercepts=intercepts, norm=gain * learned.norm
+    )
 
 
 def constant_error(task: Task) -> HeldOut:

@@ -1,25 +1,32 @@
 """Linear spaces of operators, and the operator that is learned in one."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from qexpress.batches.base import Batch
 from qexpress.circuits.task import Task, factors_of
-from qexpress.hilbert.hermitian import adjoint, from_vector
+from qexpress.hilbert.hermitian import adjoint, from_vector, to_vector
 from qexpress.hilbert.samples import make_samples, overlaps
 from qexpress.hilbert.span import Span
 from qexpress.learning.heldout import HeldOut
 from qexpress.support.arrays import Complex, Real
+from qexpress.support.tolerances import GRAM_RESOLUTION
 
 _CHUNK_ENTRIES = 2**22
 
 
 class Space(ABC):
-    """An operator's expectation is its `n_unknowns` coefficients times a state's features."""
+    """An operator's expectation is its `n_unknowns` coefficients times a state's features.
+
+    Attributes:
+        n_settings: Among how many circuits the shots are shared.
+    """
 
     n_unknowns: int
+    replicas: int
+    n_settings = 1
 
     @abstractmethod
     def features(self, states: Batch) -> Real:
@@ -52,6 +59,8 @@ class LearnedOperator:
         leverage: The share of the samples' freedom that the fit used up.
         is_shrunk: False for plain least squares.
         is_partial: Whether it was learned from only some of the samples.
+        confidence: For classes, the factor after which the scores' softmax is a calibrated
+            probability. For two, the one score is then the log-odds of the second.
     """
 
     space: Space
@@ -63,6 +72,16 @@ class LearnedOperator:
     leverage: float
     is_shrunk: bool = True
     is_partial: bool = False
+    confidence: float = 1.0
+
+    @property
+    def coefficients(self) -> Real:
+        """(K, n_unknowns)."""
+        if self.anchors is None:
+            return self.weights
+        chunks = self.space.chunks(len(self.anchors))
+        parts = (self.weights[:, r] @ self.space.features(self.anchors.take(r)) for r in chunks)
+        return np.asarray(sum(parts))
 
     def predict(self, states: Batch) -> Real:
         """(K, N)."""
@@ -80,7 +99,7 @@ class WholeState(Space):
     def __init__(self, task: Task, replicas: int) -> None:
         single = task.span(1)
         self.span = Span(single.state_dimension, replicas, single.symmetric, single.support)
-        self.n_unknowns = self.span.dimension**2
+        self.n_unknowns, self.replicas = self.span.dimension**2, replicas
 
     def features(self, states: Batch) -> Real:
         return make_samples(self.span, factors_of(states)).features()
@@ -99,3 +118,45 @@ class WholeState(Space):
             change = adjoint(self.span.basis()) @ span.basis()
             matrices = adjoint(change) @ from_vector(learned.weights, len(change)) @ change
         return np.asarray(matrices + learned.intercepts[:, None, None] * np.eye(span.dimension))
+
+
+class Whitening:
+    """Coordinates of Hermitian matrices in which an operator's squared norm is Tr(mean O^2).
+
+    In the eigenbasis of the mean state, that is sum_ij (p_i + p_j) |O_ij|^2 / 2.
+
+    Args:
+        mean: (..., D, D) mean states, one for each window.
+    """
+
+    def __init__(self, mean: Complex) -> None:
+        weights, self._vectors = np.linalg.eigh(mean)
+        weights = weights.clip(GRAM_RESOLUTION)
+        self._factors = np.sqrt(2 / (weights[..., None] + weights[..., None, :]))
+
+    def features(self, states: Complex) -> Real:
+        return to_vector(adjoint(self._vectors) @ states @ self._vectors * self._factors)
+
+    def operators(self, coefficients: Real) -> Complex:
+        matrices = from_vector(coefficients, self._factors.shape[-1]) * self._factors
+        return np.asarray(self._vectors @ matrices @ adjoint(self._vectors))
+
+
+class WholeStateWithShots(WholeState):
+    """The same operators, whose norm is now the second moment of a shot."""
+
+    def __init__(self, task: Task, replicas: int) -> None:
+        super().__init__(task, replicas)
+        few = task.at_most(25_000)
+        self._whitening = Whitening(few.loss(self.span).samples.combine(few.weights[None])[0])
+
+    def features(self, states: Batch) -> Real:
+        matrices = from_vector(super().features(states), self.span.dimension)
+        return self._whitening.features(matrices)
+
+    def kernel(self, states: Batch, others: Batch) -> Real:
+        return Space.kernel(self, states, others)
+
+    def operators(self, learned: LearnedOperator, span: Span) -> Complex:
+        plain = to_vector(self._whitening.operators(learned.coefficients))
+        return super().operators(replace(learned, weights=plain, anchors=None), span)

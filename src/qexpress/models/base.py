@@ -131,7 +131,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
         if checkpoint is not None:
             digest = fingerprint(settings, self._given_seed, source, validation)
             saved = Checkpoint(Path(checkpoint), digest, resume)
-        study, seed = study_of(source), seed_from(self.random_state)
+        study, seed = study_of(source, settings.shots), seed_from(self.random_state)
         data = recorded_data(study, validation)
         with deferred_interrupt() as interrupt:
             journal = Journal(seed, settings.time_limit, saved, progress, data, interrupt)

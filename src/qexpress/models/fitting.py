@@ -57,8 +57,10 @@ def fit(search: Search, validation: Task | None) -> tuple[Fitted, list[str]]:
     return fitted, list(filter(None, warnings))
 
 
-def study_of(source: Task | Target) -> Study:
-    return DataStudy(source, QUICK) if isinstance(source, Task) else TargetStudy(source, QUICK)
+def study_of(source: Task | Target, shots: int | None = None) -> Study:
+    return (
+        DataStudy(source, QUICK, shots) if isinstance(source, Task) else TargetStudy(source, QUICK)
+    )
 
 
 def recorded_data(study: Study, validation: Task | None) -> Callable[[int], list[Task | Average]]:
@@ -155,12 +157,18 @@ def _shortfall(search: Search, fitted: Fitted, built: Built) -> str | None:
     # Adam is not expected to reach rounding error.
     variance = search.study.variance
     slack = (settings.tol or 0.0) + variance * (1e-3 if fitted.optimizer == "adam" else EXACT_LOSS)
-    if floor is None or settings.tol == 0 or loss <= 1.02 * floor + slack:
-        return None
     cause = "ran out of iterations" if fitted.stop == Stop.MAX_ITER else "stalled"
+    facts = f"Training {cause} at a loss of {loss:.3g} at depth {fitted.depth}"
+    if floor is None:
+        is_cut = fitted.stop == Stop.MAX_ITER and settings.max_iter and fitted.optimizer != "adam"
+        is_short = is_cut or (
+            settings.depth and not built.keeps_error and fitted.optimizer != "adam"
+        )
+        return f"{facts}. Raise depth or max_iter." if is_short and settings.tol != 0 else None
+    if settings.tol == 0 or loss <= 1.02 * floor + slack:
+        return None
     return (
-        f"Training {cause} at a loss of {loss:.3g} at depth {fitted.depth}, "
-        f"but {fitted.network.architecture.name} can reach "
+        f"{facts}, but {fitted.network.architecture.name} can reach "
         f"{floor if floor > EXACT_LOSS * variance else 0:.3g}. Raise depth or max_iter."
     )
 

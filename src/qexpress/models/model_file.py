@@ -110,7 +110,8 @@ def read_model(path: PathLike, names: list[str]) -> tuple[Header, Fitted, Explan
             raise ValueError("its classes do not match its readout")
         if arrays["history"].shape[1:] not in ((1,), (2,)):
             raise ValueError("its history has the wrong shape")
-        fit = {name: header["fit"][name] for name in _FIT_FIELDS}
+        fit: Header = {name: header["fit"][name] for name in _FIT_FIELDS}
+        fit["stop"] = Stop(fit["stop"])
         fitted = Fitted(
             measurement=measurement,
             domain=_domain(header["domain"], arrays, measurement),
@@ -118,7 +119,7 @@ def read_model(path: PathLike, names: list[str]) -> tuple[Header, Fitted, Explan
             candidates=Candidates(CandidateRow(**row) for row in header["candidates"]),
             classes=classes,
             feature_names=header.get("feature_names"),
-            **fit | {"stop": Stop(fit["stop"])},
+            **fit,
         )
         parameters = {name: value for name, value in header["parameters"].items() if name in names}
         return parameters, fitted, Explanation(**header["explanation"])

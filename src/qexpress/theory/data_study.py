@@ -10,7 +10,7 @@ from qexpress.hilbert.symmetric import symmetric_dimension
 from qexpress.learning.heldout import HeldOut
 from qexpress.learning.learn import learn
 from qexpress.learning.policy import POLICY
-from qexpress.learning.spaces import LearnedOperator, WholeState
+from qexpress.learning.spaces import LearnedOperator, WholeState, WholeStateWithShots
 from qexpress.support.arrays import COMPLEX_BYTES, Complex
 from qexpress.support.memory import memory_limit
 from qexpress.support.tolerances import ROUNDING
@@ -21,9 +21,9 @@ from qexpress.theory.study import MAX_REPLICA_QUBITS, USUAL_REPLICAS, Study
 
 
 class DataStudy(Study):
-    def __init__(self, task: Task, effort: Effort) -> None:
+    def __init__(self, task: Task, effort: Effort, shots: int | None = None) -> None:
         super().__init__(effort)
-        self.task, self.readout = task, task.readout
+        self.task, self.readout, self.shots = task, task.readout, shots
         self._problems: dict[int, DataProblem] = {}
         self._learned: dict[tuple[int, bool], LearnedOperator] = {}
         self.errors: dict[int, HeldOut] = {}
@@ -53,7 +53,9 @@ class DataStudy(Study):
 
     def learned(self, replicas: int, prefers_floor: bool = False) -> LearnedOperator:
         if (key := (replicas, prefers_floor)) not in self._learned:
-            self._learned[key] = learn(WholeState(self.task, replicas), self.task, prefers_floor)
+            has_shots = self.shots and not isinstance(self.task, ClassTask)
+            space = (WholeStateWithShots if has_shots else WholeState)(self.task, replicas)
+            self._learned[key] = learn(space, self.task, prefers_floor, self.shots)
             self.errors.setdefault(replicas, self._learned[key].held_out)
         return self._learned[key]
 
@@ -71,7 +73,8 @@ class DataStudy(Study):
         if is_known or isinstance(self.task, ClassTask):
             return super().estimate(replicas)
         learned = self.learned(replicas, prefers_floor=True)
-        return WholeState(self.task, replicas).operators(learned, self.span(replicas))
+        assert isinstance(learned.space, WholeState)
+        return learned.space.operators(learned, self.span(replicas))
 
     def limit_on(self, replicas: int) -> str | None:
         n_unknowns = WholeState(self.task, replicas).n_unknowns

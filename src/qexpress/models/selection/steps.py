@@ -13,15 +13,28 @@ from qexpress.models.selection.architectures import group_by_replicas
 from qexpress.models.selection.candidate import Candidate, Stage, choose
 from qexpress.models.selection.constant import constant_candidates
 from qexpress.models.selection.direct import rivals
+from qexpress.models.selection.given import given_circuit_candidates
 from qexpress.models.selection.search import Search
+from qexpress.models.selection.tables import TableCandidates, wants_table
 from qexpress.models.selection.whole import WholeStateCandidates
 
 
 class Selection:
+    """The candidates of one fit.
+
+    Attributes:
+        whole: By number of replicas, those on the whole state.
+    """
+
     def __init__(self, search: Search) -> None:
         self._search = search
+        self.whole: dict[int, WholeStateCandidates | TableCandidates] = {}
+        if (given := given_circuit_candidates(search)) is not None:
+            self.candidates = given
+            return
+        kind = TableCandidates if wants_table(search) else WholeStateCandidates
         groups = group_by_replicas(search.study, search.settings)
-        self.whole = {m: WholeStateCandidates(search, m, *group) for m, group in groups.items()}
+        self.whole = {m: kind(search, m, *group) for m, group in groups.items()}
         self.candidates = [
             *constant_candidates(search, next(iter(groups.values()))[0]),
             *(family.listed() for family in self.whole.values()),
