@@ -18,7 +18,7 @@ SECTIONS = {
     "floors": "floors.main",
     "cvxpy": "floors.beside_cvxpy",
     "compression": "compression.main",
-    "noise": "compression.under_noise",
+    "noise": "devices.under_noise",
     "reading": "reading.main",
     "windows": "windows.main",
     "sweeps": "sweeps.main",
