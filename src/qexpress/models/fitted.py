@@ -13,6 +13,21 @@ HISTORY_FIELDS = ("train_loss", "validation_loss")
 
 
 @dataclass(frozen=True, eq=False)
+class Calibration:
+    """How to read a measurement's circuits on one device.
+
+    Attributes:
+        ideal: The measurement that was calibrated.
+        refitted: The same circuits, with outcome values for the device.
+        errors: (K,), the estimated RMS error that is left in each output at infinitely many shots.
+    """
+
+    ideal: Measurement
+    refitted: Measurement
+    errors: Real
+
+
+@dataclass(frozen=True, eq=False)
 class Fitted:
     """A measurement, with the record of its training.
 
@@ -21,6 +36,7 @@ class Fitted:
         held_out: The error on states that it was not trained on, if that is known.
         classes: A classifier's sorted classes.
         feature_names: The columns of the data frame that it was trained on, if they had names.
+        calibration: It holds only for its own circuits, so a new `measurement` drops it.
     """
 
     measurement: Measurement
@@ -35,6 +51,11 @@ class Fitted:
     candidates: Candidates
     classes: Index | None = None
     feature_names: list[str] | None = None
+    calibration: Calibration | None = None
+
+    def __post_init__(self) -> None:
+        if self.calibration and self.calibration.ideal is not self.measurement:
+            object.__setattr__(self, "calibration", None)
 
     @property
     def network(self) -> Network:

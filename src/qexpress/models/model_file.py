@@ -21,7 +21,7 @@ from qexpress.hilbert.span import Span
 from qexpress.models.candidates import CandidateRow, Candidates
 from qexpress.models.domain import Domain
 from qexpress.models.explanation import Explanation
-from qexpress.models.fitted import Fitted
+from qexpress.models.fitted import Calibration, Fitted
 from qexpress.models.selection.architectures import MAX_WIRES
 from qexpress.support.archive import Arrays, read_archive, write_archive
 from qexpress.support.arguments import check_choice, check_integer
@@ -40,20 +40,10 @@ def write_model(
     path: PathLike, parameters: Header, fitted: Fitted, explanation: Explanation
 ) -> None:
     measurement, domain, classes = fitted.measurement, fitted.domain, fitted.classes
-    numbers = {network: number for number, network in enumerate(measurement.networks)}
-    arrays = {"offset": measurement.offset, "history": fitted.history}
+    arrays = {"history": fitted.history}
     header: Header = {
         "parameters": parameters,
-        "structure": measurement.structure,
-        "n_qubits": measurement.n_qubits,
-        "any_length": isinstance(measurement, ChainMeasurement),
-        "networks": [_network_entry(network, f"{n}/", arrays) for network, n in numbers.items()],
-        "terms": [
-            {"qubits": term.qubits, "network": numbers[term.network]}
-            if isinstance(term, Term)
-            else {"subsets": term.subsets, "coefficients": term.coefficients.tolist()}
-            for term in measurement.terms
-        ],
+        **_measurement_entry(measurement, "", arrays),
         "classes": None,
         "feature_names": fitted.feature_names,
         "domain": {"pure": domain.is_pure, "real": domain.is_real, "span": domain.span is not None},
@@ -61,6 +51,9 @@ def write_model(
         "candidates": fitted.candidates.to_dicts(),
         "explanation": explanation.to_dict(),
     }
+    if calibration := fitted.calibration:
+        header["calibration"] = _measurement_entry(calibration.refitted, "calibration/", arrays)
+        arrays["calibration/errors"] = calibration.errors
     for name in ("support", "subspace"):
         if (basis := getattr(domain.span, name, None)) is not None:
             arrays[name] = basis
@@ -70,6 +63,23 @@ def write_model(
     elif classes is not None:
         arrays["classes"] = classes
     write_archive(path, "model", FORMAT_VERSION, header, arrays)
+
+
+def _measurement_entry(measurement: Measurement, folder: str, arrays: dict[str, Real]) -> Header:
+    numbers = {network: number for number, network in enumerate(measurement.networks)}
+    arrays[f"{folder}offset"] = measurement.offset
+    return {
+        "structure": measurement.structure,
+        "n_qubits": measurement.n_qubits,
+        "any_length": isinstance(measurement, ChainMeasurement),
+        "networks": [_network_entry(each, f"{folder}{n}/", arrays) for each, n in numbers.items()],
+        "terms": [
+            {"qubits": term.qubits, "network": numbers[term.network]}
+            if isinstance(term, Term)
+            else {"subsets": term.subsets, "coefficients": term.coefficients.tolist()}
+            for term in measurement.terms
+        ],
+    }
 
 
 def _network_entry(network: Network, folder: str, arrays: dict[str, Real]) -> Header:
@@ -119,6 +129,7 @@ def read_model(path: PathLike, names: list[str]) -> tuple[Header, Fitted, Explan
             candidates=Candidates(CandidateRow(**row) for row in header["candidates"]),
             classes=classes,
             feature_names=header.get("feature_names"),
+            calibration=_calibration(header.get("calibration"), arrays, measurement),
             **fit,
         )
         parameters = {name: value for name, value in header["parameters"].items() if name in names}
@@ -150,12 +161,13 @@ def _count(architecture: Header, name: str, least: int) -> int:
     return count
 
 
-def _measurement(header: Header, arrays: Arrays) -> Measurement:
+def _measurement(header: Header, arrays: Arrays, folder: str = "") -> Measurement:
     """The kernels do not check bounds, so shapes must be right before they get there."""
-    n_qubits, offset = check_integer("n_qubits", header["n_qubits"]), arrays["offset"]
+    n_qubits, offset = check_integer("n_qubits", header["n_qubits"]), arrays[f"{folder}offset"]
     n_outputs = len(_finite(offset, (offset.size,), "its offset is not a list of numbers"))
     networks = [
-        _network(entry, f"{n}/", arrays, n_outputs) for n, entry in enumerate(header["networks"])
+        _network(entry, f"{folder}{n}/", arrays, n_outputs)
+        for n, entry in enumerate(header["networks"])
     ]
 
     def qubits(listed: Any) -> tuple[int, ...]:
@@ -180,6 +192,15 @@ def _measurement(header: Header, arrays: Arrays) -> Measurement:
     return kind(
         check_choice("structure", header["structure"], STRUCTURES), n_qubits, tuple(terms), offset
     )
+
+
+def _calibration(entry: Header | None, arrays: Arrays, ideal: Measurement) -> Calibration | None:
+    if entry is None:
+        return None
+    refitted = _measurement(entry, arrays, "calibration/")
+    shape, complaint = ideal.offset.shape, "its calibration does not match its outputs"
+    _finite(refitted.offset, shape, complaint)
+    return Calibration(ideal, refitted, _finite(arrays["calibration/errors"], shape, complaint))
 
 
 def _network(entry: Header, folder: str, arrays: Arrays, n_outputs: int) -> Network:
