@@ -10,9 +10,12 @@ import numpy as np
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.layout import Layout, Pair
+from qexpress.circuits.network import Network
 from qexpress.support.arrays import Complex
+from qexpress.support.tolerances import ROUNDING
 
-_CZ = np.array([1, 1, 1, -1])[:, None]
+CZ = np.array([1, 1, 1, -1])[:, None]
+"""Its diagonal, as a factor for the rows of a gate."""
 _IDENTITY = np.eye(2, dtype=complex)
 
 
@@ -31,6 +34,17 @@ class Chain:
     readout: tuple[int, ...]
     finals: Complex
 
+    @classmethod
+    def random(
+        cls,
+        architecture: Architecture,
+        pairs: tuple[Pair, ...],
+        readout: tuple[int, ...],
+        rng: np.random.Generator,
+    ) -> "Chain":
+        rotations = random_rotations((len(pairs), 2), rng)
+        return cls(architecture, pairs, rotations, readout, random_rotations((len(readout),), rng))
+
     def __len__(self) -> int:
         return len(self.pairs)
 
@@ -44,16 +58,13 @@ class Chain:
         ends = np.stack([self.finals, np.broadcast_to(_IDENTITY, self.finals.shape)], axis=1)
         both = np.concatenate([self.rotations, ends])
         gates = (both[:, 0, :, None, :, None] * both[:, 1, None, :, None, :]).reshape(-1, 4, 4)
-        gates[: len(self)] *= _CZ
+        gates[: len(self)] *= CZ
         return np.asarray(gates)
 
     def with_gates(self, gates: Complex) -> "Chain":
         """The inverse of `gates`, up to phases. It also removes any drift from that form."""
-        products = np.concatenate([gates[: len(self)] * _CZ, gates[len(self) :]])
-        outer = products.reshape(-1, 2, 2, 2, 2).swapaxes(2, 3).reshape(-1, 4, 4)
-        index = np.arange(len(outer))
-        row, column = np.divmod(np.abs(outer).reshape(-1, 16).argmax(axis=1), 4)
-        both = _unitary(np.stack([outer[index, :, column], outer[index, row]], axis=1))
+        products = np.concatenate([gates[: len(self)] * CZ, gates[len(self) :]])
+        both = factor_products(products)
         return replace(self, rotations=both[: len(self)], finals=both[len(self) :, 0])
 
     def without(self, link: int) -> "Chain":
@@ -78,12 +89,50 @@ class Chain:
         )
         return twice.without(position + 1)
 
+    def reading(self, wires: tuple[int, ...]) -> "Chain":
+        """With only these of its readout wires."""
+        finals = self.finals[[self.readout.index(wire) for wire in wires]]
+        return replace(self, readout=wires, finals=finals).pruned()
+
+    def moved(self, places: tuple[int, ...]) -> "Chain":
+        """The same circuit, with all that was on wire w now on wire places[w]."""
+        placement = tuple(places[wire] for wire in self.architecture.placement)
+        return replace(
+            self,
+            architecture=replace(self.architecture, placement=placement),
+            pairs=tuple((places[a], places[b]) for a, b in self.pairs),
+            readout=tuple(places[wire] for wire in self.readout),
+        )
+
     def pruned(self) -> "Chain":
         """Without the links that cannot affect the readout."""
         kept = Layout(self.architecture.n_wires, self.pairs, self.readout).light_cone()
         return replace(
             self, pairs=tuple(self.pairs[i] for i in kept), rotations=self.rotations[kept]
         )
+
+
+def factor_products(products: Complex) -> Complex:
+    """The (n, 2, 2, 2) one-qubit gates of (n, 4, 4) Kronecker products, up to phases."""
+    outer = _realigned(products)
+    index = np.arange(len(outer))
+    row, column = np.divmod(np.abs(outer).reshape(-1, 16).argmax(axis=1), 4)
+    return _unitary(np.stack([outer[index, :, column], outer[index, row]], axis=1))
+
+
+def max_cnots(network: Network) -> int:
+    """No export has more. A CZ between one-qubit gates counts 1, and a general gate 3."""
+    weights = np.linalg.svdvals(_realigned(network.gates[network.layout.light_cone()]))
+    is_product, is_cz = (
+        np.abs(weights - schmidt).max(axis=1, initial=0) <= 10 * ROUNDING
+        for schmidt in ([2, 0, 0, 0], np.sqrt([2, 2, 0, 0]))
+    )
+    return int(np.where(is_product, 0, np.where(is_cz, 1, 3)).sum())
+
+
+def _realigned(gates: Complex) -> Complex:
+    """With the first wire's indices as rows, so that a Kronecker product has rank one."""
+    return gates.reshape(-1, 2, 2, 2, 2).swapaxes(2, 3).reshape(-1, 4, 4)
 
 
 def random_rotations(shape: tuple[int, ...], rng: np.random.Generator) -> Complex:

@@ -1,6 +1,8 @@
 """Random circuit structures on a coupling graph, and random changes to them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
@@ -15,11 +17,13 @@ class Wiring:
 
     Attributes:
         coupling: The pairs of wires that a gate may join.
-        moves_inputs: Whether ancillas and replicas may change wires. The readout always may.
+        moves_inputs: Whether ancillas and replicas may change wires.
+        moves_readout: Whether other wires may be read.
     """
 
     coupling: tuple[Pair, ...]
     moves_inputs: bool
+    moves_readout: bool = True
 
     def random_structure(
         self, like: Chain, n_gates: int, regularity: float, rng: np.random.Generator
@@ -30,7 +34,7 @@ class Wiring:
         line, that makes a brick wall.
         """
         architecture, readout = like.architecture, like.readout
-        if rng.random() < 0.5:
+        if self.moves_readout and rng.random() < 0.5:
             readout = tuple(rng.permutation(architecture.n_wires)[: len(readout)].tolist())
         if self.moves_inputs and rng.random() < 0.5:
             architecture = replace(
@@ -49,7 +53,7 @@ class Wiring:
 
     def mutated(self, chain: Chain, most: int, rng: np.random.Generator) -> Chain:
         """With a link moved, or added if it has fewer than `most`; or with other end wires."""
-        if most == 0 or rng.random() < 0.08:
+        if most == 0 or ((self.moves_inputs or self.moves_readout) and rng.random() < 0.08):
             return self._rewired(chain, rng)
         position = int(rng.integers(len(chain) + 1))
         if len(chain) >= most:
@@ -61,9 +65,44 @@ class Wiring:
         live = self._touching(set(chain.readout).union(*later.pairs))
         return chain.with_link(position, live[rng.integers(len(live))], rng)
 
+    def extensions(self, chain: Chain, rng: np.random.Generator) -> Iterator[Chain]:
+        """With one more link, on each pair that is coupled, or can be by moving the inputs."""
+        n_wires = chain.architecture.n_wires
+        may_move = self.moves_inputs and (self.moves_readout or len(chain.readout) == n_wires)
+        pairs = list(combinations(range(n_wires), 2)) if may_move else self.coupling
+        for index in rng.permutation(len(pairs)):
+            position = int(rng.integers(len(chain) + 1))
+            longer = chain.with_link(position, pairs[index], rng)
+            if pairs[index] in self.coupling:
+                yield longer
+            elif (places := self._places(longer.pairs, n_wires)) is not None:
+                yield longer.moved(places)
+
+    def _places(self, pairs: tuple[Pair, ...], n_wires: int) -> tuple[int, ...] | None:
+        """A new place for each wire, such that all these pairs are coupled, if there is one."""
+        coupled = {*self.coupling, *(pair[::-1] for pair in self.coupling)}
+        linked = list(dict.fromkeys(wire for pair in pairs for wire in pair))
+
+        def completions(places: dict[int, int]) -> Iterator[dict[int, int]]:
+            placed = ((places[a], places[b]) for a, b in pairs if a in places and b in places)
+            if not coupled.issuperset(placed):
+                return
+            free = [place for place in range(n_wires) if place not in places.values()]
+            if len(places) == len(linked):
+                rest = (wire for wire in range(n_wires) if wire not in places)
+                yield places | dict(zip(rest, free, strict=True))
+                return
+            for place in free:
+                yield from completions(places | {linked[len(places)]: place})
+
+        found = next(completions({}), None)
+        return (found and tuple(found[wire] for wire in range(n_wires))) or None
+
     def _rewired(self, chain: Chain, rng: np.random.Generator) -> Chain:
         """With two neighbouring wires exchanged, at the input or at the readout."""
-        at_input = self.moves_inputs and rng.random() < 0.6
+        at_input = self.moves_inputs and (not self.moves_readout or rng.random() < 0.6)
+        if not (at_input or self.moves_readout):
+            return Chain.random(chain.architecture, chain.pairs, chain.readout, rng)
         options = self.coupling if at_input else self._touching(set(chain.readout))
         a, b = options[rng.integers(len(options))]
 

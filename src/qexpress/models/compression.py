@@ -2,7 +2,9 @@
 
 import copy
 import time
-from dataclasses import replace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 from typing import Any, TypeVar
 
@@ -22,12 +24,14 @@ from qexpress.models.base import Model
 from qexpress.support.arguments import check_choice, check_number
 from qexpress.support.arrays import Index, Seed
 from qexpress.support.errors import InputError, TooLargeError
+from qexpress.support.interrupts import deferred_interrupt
 from qexpress.support.threads import own_threads
 from qexpress.training.circuit import Circuit, Point
 from qexpress.training.cnot_search import CnotSearch, Goal
-from qexpress.training.journal import Reporter
-from qexpress.training.matching import Eigenbasis, Matching
+from qexpress.training.journal import Progress, Reporter, TimeIsUp
+from qexpress.training.matching import Eigenbasis, Matching, Residuals
 from qexpress.training.prediction import output_operators, string_operators
+from qexpress.training.run import Run
 
 M = TypeVar("M", bound=Model)
 
@@ -75,8 +79,20 @@ def compress(
     result = copy.copy(model)
     if network.layout.n_wires > 1:
         goal = _goal(network, span, allowed, Wiring(pairs, move_inputs))
-        search = CnotSearch(goal, _as_chain, np.random.default_rng(seed), deadline, progress)
-        chain = search.run(_routed(network, pairs))
+        began, chain = time.monotonic(), _as_chain(_routed(network, pairs))
+
+        def watch(loss: float) -> None:
+            interrupt.check()
+            if (now := time.monotonic()) > deadline:
+                raise TimeIsUp
+            if progress is not None and search.best is not None:
+                seconds = int(now - began), round(deadline - began)
+                progress(Progress(f"{len(search.best)} CNOTs", *seconds, loss))
+
+        search = CnotSearch(goal, np.random.default_rng(seed), watch, _as_chain)
+        with suppress(TimeIsUp, KeyboardInterrupt), deferred_interrupt() as interrupt:
+            search.improve(chain, np.inf)
+        chain = chain if search.best is None else search.best
         shorter = replace(
             network, architecture=chain.architecture, layout=chain.layout, gates=chain.gates()
         )
@@ -173,4 +189,18 @@ def _goal(network: Network, span: Span, allowed: float, wiring: Wiring) -> Goal:
     if len(strings) > 1 and Matching(circuit, eigenbasis).loss(point) > residual:
         # Moving one operator's eigenvalue onto its edge has made it incompatible with the others.
         eigenbasis = Eigenbasis.of(strings, basis, -np.inf)
-    return Goal(eigenbasis, network.readout, residual, fits, wiring)
+    n_conditions = eigenbasis.count_conditions(network.layout.width)
+    return _MatchingGoal(network.readout, wiring, residual, n_conditions, 0, eigenbasis, fits)
+
+
+@dataclass(frozen=True, eq=False)
+class _MatchingGoal(Goal):
+    eigenbasis: Eigenbasis
+    is_close: Callable[[Network], bool]
+
+    def objective(self, circuit: Circuit) -> Residuals:
+        return Matching(circuit, self.eigenbasis)
+
+    def fits(self, objective: Residuals, run: Run) -> bool:
+        is_near = run.loss <= 16 * objective.n_residuals * self.residual
+        return is_near and self.is_close(objective.circuit.network(run.point))

@@ -4,30 +4,29 @@ A *descent* takes a chain that fits, deletes links, and refits. Where that fails
 shorter chain's structure until it fits or patience runs out. Descents stay in the family of
 circuits where they began, and a structured target has far shorter ones elsewhere. So one strand of
 the search descends from the best chain, while another starts afresh from random structures.
+An *ascent* adds links to an empty chain, and finds the shortest ones soonest.
 
 Each strand is a generator that yields what each refit cost, so that they can share the work.
 """
 
-import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
+from math import inf
 from typing import TypeVar
 
 import numpy as np
 
-from qexpress.circuits.chain import Chain, random_rotations
+from qexpress.circuits.chain import Chain
 from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Readout
 from qexpress.circuits.wiring import Wiring
 from qexpress.support.arrays import Complex
-from qexpress.support.interrupts import deferred_interrupt
 from qexpress.training.ansatz import Unitaries, directions
 from qexpress.training.circuit import Circuit, Point
 from qexpress.training.cost import levenberg_flops
-from qexpress.training.journal import Progress, Reporter, TimeIsUp
 from qexpress.training.levenberg import LevenbergMarquardt
-from qexpress.training.matching import Eigenbasis, Matching
+from qexpress.training.matching import Residuals
 from qexpress.training.run import Rules, Run, minimise
 from qexpress.training.train import NEAR_IDENTITY
 
@@ -42,88 +41,166 @@ TEMPERATURE = 0.25
 PATIENCE_PER_LINK = 4
 FRESH_PATIENCE = 30
 SHARE_FROM_GATES = 0.4
+MAX_ASCENT = 8
+"""Past this many links, the one that gains most is seldom the one that is needed."""
 
 
 @dataclass(frozen=True, eq=False)
-class Goal:
+class Goal(ABC):
     """What a chain must measure, and how it may be wired.
 
     Attributes:
         residual: A refit stops when its squared residuals sum to this.
-        fits: The test that decides whether a network is close enough.
+        n_conditions: How many parameters a generic circuit needs for it.
+        fewest: No chain that fits has fewer links.
     """
 
-    eigenbasis: Eigenbasis
     readout: Readout
-    residual: float
-    fits: Callable[[Network], bool]
     wiring: Wiring
+    residual: float
+    n_conditions: int
+    fewest: int
+
+    @abstractmethod
+    def objective(self, circuit: Circuit) -> Residuals: ...
+
+    @abstractmethod
+    def fits(self, objective: Residuals, run: Run) -> bool:
+        """Whether the run has ended close enough."""
+
+
+def chain_circuit(chain: Chain, readout: Readout) -> Circuit:
+    """The circuit whose parameters are the chain's `gates`, which keep their form as they move."""
+    free = np.array([_LINK] * len(chain) + [_FINAL] * len(chain.readout))
+    return Circuit(chain.architecture, Unitaries(chain.layout, free), readout)
+
+
+def count_links(n_conditions: int, n_readout: int) -> float:
+    """How many give that many parameters."""
+    return float((n_conditions - n_readout * _FINAL.sum()) / _LINK.sum())
 
 
 class CnotSearch:
-    """The search; it ends at its deadline, or on Ctrl-C.
+    """The search. Whatever ends it, `best` is the shortest chain so far that fits.
 
     Args:
-        as_chain: Writes a circuit of general gates as a chain, exactly.
-        deadline: On the clock of `time.monotonic`.
+        watch: Is called with the loss after each step, and may end the search by raising.
+        as_chain: Writes a circuit of general gates as a chain, exactly. If it is given, some fresh
+            starts are such circuits.
+
+    Attributes:
+        spent: The flops so far.
     """
 
     def __init__(
         self,
         goal: Goal,
-        as_chain: Callable[[Network], Chain],
         rng: np.random.Generator,
-        deadline: float,
-        report: Reporter | None,
+        watch: Callable[[float], None],
+        as_chain: Callable[[Network], Chain] | None = None,
     ) -> None:
-        self._goal, self._as_chain, self._rng = goal, as_chain, rng
-        self._began, self._deadline, self._report = time.monotonic(), deadline, report
-        self._fruitless_starts = 0
+        self._goal, self._rng, self._watch, self._as_chain = goal, rng, watch, as_chain
+        self._fruitless_starts, self.spent = 0, 0.0
+        self.best: Chain | None = None
 
-    def run(self, network: Network) -> Chain:
-        self._best = source = self._as_chain(network)
+    def ascend(self, empty: Chain, most: int, max_flops: float) -> None:
+        """Add up to `most` links to a chain that has none, until one fits or the work is spent."""
+        self._work(self._ascents(empty, most), max_flops)
+
+    def attempt(self, chain: Chain) -> None:
+        """Refit this one chain, and keep it if it then fits."""
+        self._work(self._keep(self._anneal(chain, None, 0)), inf)
+
+    def improve(self, chain: Chain, max_flops: float, patience: float = 60) -> Chain:
+        """From a chain that fits, until the work is spent or no chain can be shorter.
+
+        Args:
+            patience: Short chains have few structures. This many fresh starts in vain, times the
+                square of the length, count as having tried them all.
+        """
+        self._note(chain)
+        self._work(self._strands(patience), max_flops)
+        return self._best
+
+    @property
+    def _best(self) -> Chain:
+        assert self.best is not None
+        return self.best
+
+    def _work(self, strand: Iterator[float], max_flops: float) -> None:
+        while self.spent < max_flops and next(strand, None) is not None:
+            pass
+
+    def _strands(self, patience: float) -> Iterator[float]:
+        source = self._best
         improving, exploring = self._descend(source), self._explore()
         balance, price = 0.0, 1.0
-        with suppress(TimeIsUp, KeyboardInterrupt), deferred_interrupt() as self._interrupt:
-            # Short chains have few structures, which many fresh starts soon exhaust.
-            while self._fruitless_starts < 60 * len(self._best) ** 2:
-                if balance > 0:
-                    balance -= next(exploring)
-                    if self._best is not source:
-                        source, improving, price = self._best, self._descend(self._best), 1.0
-                elif (cost := next(improving, None)) is not None:
-                    balance, source = balance + price * cost, self._best
-                else:
-                    improving, price = self._descend(self._best), 2 * price
-        return self._best
+        while (length := len(self._best)) > self._goal.fewest:
+            if self._fruitless_starts >= patience * length**2:
+                return
+            if balance > 0:
+                balance -= (cost := next(exploring))
+                if self._best is not source:
+                    source, improving, price = self._best, self._descend(self._best), 1.0
+            elif cost := next(improving, 0.0):
+                balance, source = balance + price * cost, self._best
+            else:
+                improving, price = self._descend(self._best), 2 * price
+            yield cost
+
+    def _keep(self, work: Work[Chain | None]) -> Work[None]:
+        if (chain := (yield from work)) is not None:
+            self._note(chain)
+
+    def _ascents(self, empty: Chain, most: int) -> Work[None]:
+        """Each goes further than the last, so the shortest chains get the most starts."""
+        n_rounds = 0
+        while self.best is None:
+            yield from self._keep(self._from_nothing(empty, min(n_rounds**2, most)))
+            n_rounds += 1
+
+    def _from_nothing(self, like: Chain, most: int) -> Work[Chain | None]:
+        """Add the link that lowers the loss most, and again."""
+        start = Chain.random(like.architecture, (), like.readout, self._rng)
+        chain, loss = yield from self._refit(start)
+        for _ in range(most):
+            if loss == 0:
+                break
+            trials = []
+            for longer in self._goal.wiring.extensions(chain, self._rng):
+                trials.append((yield from self._refit(longer)))
+                if trials[-1][1] == 0:
+                    break
+            chain, loss = min(trials, key=lambda trial: trial[1])
+        return None if loss else chain
 
     def _explore(self) -> Iterator[float]:
         while True:
             self._fruitless_starts += 1
-            chain = yield from (
-                self._from_gates() if self._rng.random() < SHARE_FROM_GATES else self._from_links()
-            )
-            if chain is not None:
+            choice, length = self._rng.random(), len(self._best)
+            if choice < SHARE_FROM_GATES and self._as_chain is not None:
+                start = self._from_gates(self._as_chain)
+            elif choice > 0.5 and len(self._best.readout) > 1 and length <= MAX_ASCENT:
+                start = self._from_nothing(self._best, length - 1)
+            else:
+                start = self._from_links()
+            if (chain := (yield from start)) is not None:
                 yield from self._descend(chain)
 
     @property
     def _reference(self) -> float:
         """Fresh starts stay below the length that fits anything; there they find no structure."""
-        return min(
-            len(self._best), self._goal.eigenbasis.count_conditions(self._best.layout.width) / 4
-        )
+        return min(len(self._best), self._goal.n_conditions / 4)
 
     def _from_links(self) -> Work[Chain | None]:
         rng = self._rng
         count = round(self._reference * rng.uniform(0.5, 1.0) + rng.uniform(0, 6))
         architecture, layout = self._goal.wiring.random_structure(self._best, count, 2, rng)
-        rotations = random_rotations((count, 2), rng)
-        finals = random_rotations((len(layout.readout),), rng)
-        chain = Chain(architecture, layout.pairs, rotations, layout.readout, finals)
+        chain = Chain.random(architecture, layout.pairs, layout.readout, rng)
         # One link matters less the longer the chain.
         return (yield from self._anneal(chain, None, FRESH_PATIENCE * 10 // max(count, 10)))
 
-    def _from_gates(self) -> Work[Chain | None]:
+    def _from_gates(self, as_chain: Callable[[Network], Chain]) -> Work[Chain | None]:
         """General gates that start near the identity use only what the target needs."""
         rng = self._rng
         most = 0.3 * self._reference + 10
@@ -133,7 +210,7 @@ class CnotSearch:
         gates, loss = yield from self._fit(circuit, circuit.ansatz.start(NEAR_IDENTITY, rng))
         if loss > 0:
             return None
-        return self._as_chain(Network(architecture, layout, gates, circuit.readout))
+        return as_chain(Network(architecture, layout, gates, circuit.readout))
 
     def _descend(self, chain: Chain) -> Work[None]:
         stride = 1
@@ -152,10 +229,10 @@ class CnotSearch:
                 return
 
     def _note(self, chain: Chain) -> bool:
-        """Keep a chain that fits if it is the shortest. Return whether it has a link to delete."""
-        if len(chain) < len(self._best):
-            self._best, self._fruitless_starts = chain, 0
-        return len(chain) > 0
+        """Keep a chain that fits if it is the shortest. Return whether one may be shorter."""
+        if self.best is None or len(chain) < len(self.best):
+            self.best, self._fruitless_starts = chain, 0
+        return len(chain) > self._goal.fewest
 
     def _anneal(self, chain: Chain, parent: Chain | None, patience: int) -> Work[Chain | None]:
         """A chain of at most this length that fits. `parent`, one link longer, is known to."""
@@ -177,28 +254,21 @@ class CnotSearch:
 
     def _refit(self, chain: Chain) -> Work[tuple[Chain, float]]:
         chain = chain.pruned()
-        free = np.array([_LINK] * len(chain) + [_FINAL] * len(chain.readout))
-        circuit = Circuit(chain.architecture, Unitaries(chain.layout, free), self._goal.readout)
-        gates, loss = yield from self._fit(circuit, chain.gates())
+        gates, loss = yield from self._fit(chain_circuit(chain, self._goal.readout), chain.gates())
         return chain.with_gates(gates), loss
 
     def _fit(self, circuit: Circuit, gates: Complex) -> Work[tuple[Complex, float]]:
         """The refitted gates and their loss, which is zero exactly if they fit."""
-        objective, goal = Matching(circuit, self._goal.eigenbasis), self._goal.residual
+        objective, goal = self._goal.objective(circuit), self._goal.residual
         run, rules = Run(Point(gates, circuit.readout.coefficients)), Rules(300, goal, 0.1)
-        minimise(LevenbergMarquardt(patience=2), objective, run, rules, lambda: self._tick(run))
-        self._tick(run)
+        minimise(
+            LevenbergMarquardt(patience=2), objective, run, rules, lambda: self._watch(run.loss)
+        )
+        self._watch(run.loss)
         size = circuit.ansatz.n_parameters, objective.n_residuals, circuit.layout.width
-        yield (1 + len(run.losses)) * levenberg_flops(*size)
-        is_near = run.loss <= 16 * objective.n_residuals * goal
-        fits = is_near and self._goal.fits(circuit.network(run.point))
-        return run.point.parameters, 0.0 if fits else max(run.loss, goal)
-
-    def _tick(self, run: Run) -> None:
-        self._interrupt.check()
-        now = time.monotonic()
-        if now > self._deadline:
-            raise TimeIsUp
-        if self._report is not None:
-            seconds = int(now - self._began), round(self._deadline - self._began)
-            self._report(Progress(f"{len(self._best)} CNOTs", *seconds, run.loss))
+        self.spent += (cost := (2 + len(run.losses)) * levenberg_flops(*size))
+        loss = 0.0 if self._goal.fits(objective, run) else max(run.loss, goal)
+        # A chain that fits is noted before the work can run out.
+        if loss:
+            yield cost
+        return run.point.parameters, loss

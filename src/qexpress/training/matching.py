@@ -6,6 +6,7 @@ residual here is instead the amplitude of the wrong outcome, (M - s) V v. Only t
 other eigenvectors compares operators; the blocks between them then vanish by themselves.
 """
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -82,7 +83,23 @@ class Eigenbasis:
         return sum(size * (2**width if space.is_edge else size) for space, size in sizes)
 
 
-class Matching(Objective):
+class Residuals(Objective):
+    """A sum of squares, as Levenberg-Marquardt takes it."""
+
+    n_residuals: int
+
+    @abstractmethod
+    def residuals(self, point: Point) -> Real: ...
+
+    @abstractmethod
+    def jacobian(self, point: Point) -> Real:
+        """(n_parameters, n_residuals), at the point of the latest `residuals`."""
+
+    def loss(self, point: Point) -> float:
+        return float(np.sum(self.residuals(point) ** 2))
+
+
+class Matching(Residuals):
     """The sum of squared residuals: zero exactly when the circuit measures the operators."""
 
     def __init__(self, circuit: Circuit, eigenbasis: Eigenbasis) -> None:
@@ -107,16 +124,12 @@ class Matching(Objective):
         ]
         return np.concatenate(self._parts)
 
-    def loss(self, point: Point) -> float:
-        return float(np.sum(self.residuals(point) ** 2))
-
     def with_gradient(self, point: Point) -> tuple[float, Real]:
         loss, pieces = self.loss(point), zip(self._blocks, self._kets, self._parts, strict=True)
         costate = np.concatenate([block.costate(kets, part) for block, kets, part in pieces]).T
         return loss, self.circuit.ansatz.gradient(point.parameters, self._engine.backward(costate))
 
     def jacobian(self, point: Point) -> Real:
-        """(n_parameters, n_residuals), at the point of the latest `residuals`."""
         columns = [
             block.derivatives(amplitude_tangents(self.circuit, point, block.bras(kets), kets))
             for block, kets in zip(self._blocks, self._kets, strict=True)
