@@ -9,7 +9,7 @@ from qexpress.hilbert.hermitian import adjoint, inner, to_vector
 from qexpress.hilbert.losses import SampleLoss
 from qexpress.hilbert.span import Span
 from qexpress.support.arrays import Complex, Real
-from qexpress.support.tolerances import ROUNDING
+from qexpress.support.tolerances import GRAM_RESOLUTION, ROUNDING
 from qexpress.theory.haar import HaarLoss
 from qexpress.theory.problem import Curvature
 
@@ -24,7 +24,8 @@ class Certificate:
         curvature: (lambda, mu), which the loss's quadratic form must nowhere be below.
         multiplier: For a joint measurement, a matrix below every outcome's cost.
         residuals: (K, N) numbers, one for each label, to which every operator's predictions are
-            orthogonal. No operator then explains the labels' part along them.
+            orthogonal. No operator then explains the labels' part along them. For a shot floor,
+            they are the errors of the best operators' predictions.
         parts: One certificate for each output; the floor is the mean of theirs.
     """
 
@@ -101,6 +102,50 @@ class Checker:
 
         nu = optimize.minimize_scalar(lambda nu: -dual(nu), (0, trace), tol=1e-12).x if trace else 0
         return [*terms, -inner(gradient, point), frobenius * inner(point, point), dual(nu)]
+
+
+def shot_bound(
+    loss: SampleLoss | HaarLoss, certificate: Certificate, shots: int, caution: float = 1.0
+) -> float:
+    """An expected squared error that no mean of this many shots gets below, on any circuit.
+
+    L_s is mean y^2 - 2 mean y <O> + (1 - 1/s) mean <O>^2 + mean <O^2> / s. Its third term lies above
+    its tangent at the certificate's predictions, and with that in its place the minimum is explicit.
+    """
+    share, slack, point = 1 / shots, caution * ROUNDING, certificate.point
+    if isinstance(loss, HaarLoss) and point is not None and point.size == loss.dimension**2:
+        point = ((point + adjoint(point)) / 2).ravel()
+        bend = (1 - share) * loss.form(point)
+        linear = loss.pull - bend
+        terms = [loss.label_size**2, -inner(point, bend)]
+        terms.append(-shots * loss.dimension * inner(linear, linear))
+    elif isinstance(loss, SampleLoss) and np.shape(certificate.residuals) == loss.labels.shape:
+        assert certificate.residuals is not None
+        terms = _shot_terms(loss, certificate.residuals, shots, slack)
+    else:
+        return 0.0
+    total = sum(terms) - slack * sum(map(abs, terms))
+    return float(max(np.sqrt(max(total, 0.0)) - 5 * slack * loss.label_size, 0.0) ** 2)
+
+
+def _shot_terms(loss: SampleLoss, errors: Real, shots: int, slack: float) -> list[float]:
+    """With the tangent at y + errors, what is left to minimise is Tr(mean O^2 - 2 A O) / s."""
+    labels, weights = loss.labels - (loss.labels @ loss.weights)[:, None], loss.weights
+    amounts = labels - (shots - 1) * errors
+    populations, vectors = np.linalg.eigh(loss.samples.combine(weights[None])[0])
+    squares = np.abs(adjoint(vectors) @ loss.samples.combine(amounts * weights) @ vectors) ** 2
+    is_faint = populations < GRAM_RESOLUTION
+    is_seen = ~np.outer(is_faint, is_faint)
+    halves = (populations[:, None] + populations)[is_seen] / 2 - slack * populations[-1]
+    # Rounding hides the faint directions, so each is granted the most that it could give: A lies
+    # between the mean state times the least amount and times the largest.
+    granted = 2 * GRAM_RESOLUTION * is_faint.sum() * np.max(amounts**2, axis=1)
+    parts = [
+        labels**2 @ weights,
+        -(shots - 1) * (2 * labels + errors) * errors @ weights,
+        -(squares[:, is_seen] @ (1 / halves) + granted),
+    ]
+    return [float(part.mean()) / shots for part in parts]
 
 
 def _least(costs: Real, frobenius: float, levels: Real, n_wires: int, output: str) -> float:

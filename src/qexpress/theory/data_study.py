@@ -1,5 +1,7 @@
 """The study of labelled samples: floors on them, and errors on new states by cross-validation."""
 
+from copy import copy
+
 import numpy as np
 
 from qexpress.circuits.task import ClassTask, Task
@@ -17,13 +19,14 @@ from qexpress.support.tolerances import ROUNDING
 from qexpress.theory.landscape import Landscape
 from qexpress.theory.problem import Effort
 from qexpress.theory.regression import DataProblem
+from qexpress.theory.shots import SampleShotLoss, ShotLoss
 from qexpress.theory.study import MAX_REPLICA_QUBITS, USUAL_REPLICAS, Study
 
 
 class DataStudy(Study):
     def __init__(self, task: Task, effort: Effort, shots: int | None = None) -> None:
-        super().__init__(effort)
-        self.task, self.readout, self.shots = task, task.readout, shots
+        super().__init__(effort, shots)
+        self.task, self.readout = task, task.readout
         self._problems: dict[int, DataProblem] = {}
         self._learned: dict[tuple[int, bool], LearnedOperator] = {}
         self.errors: dict[int, HeldOut] = {}
@@ -110,6 +113,14 @@ class DataStudy(Study):
 
     def _landscape(self, replicas: int) -> Landscape:
         return Landscape(self.problem(replicas), self.table, self.effort)
+
+    def _shot_loss(self, replicas: int) -> ShotLoss:
+        return SampleShotLoss(self.problem(replicas), self.effort)
+
+    def with_shots(self, shots: int | None) -> "DataStudy":
+        other = copy(self)
+        other.shots, other._learned, other.errors = shots, {}, {}
+        return other
 
     def helstrom(self, replicas: int) -> tuple[float, float]:
         """For two classes: the best single-shot success on these samples, and on held-out ones.

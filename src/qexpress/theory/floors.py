@@ -8,19 +8,23 @@ import numpy as np
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.task import regression_task
 from qexpress.support.arguments import check_choice, check_integer, check_number
-from qexpress.support.errors import InputError
+from qexpress.support.errors import InputError, TooLargeError
 from qexpress.support.threads import own_threads
 from qexpress.support.tolerances import VERDICT_LOSS
 from qexpress.targets.base import Target
-from qexpress.theory.certificate import Certificate, Checker
+from qexpress.theory.certificate import Certificate, Checker, shot_bound
 from qexpress.theory.data_study import DataStudy
 from qexpress.theory.haar import HaarLoss
 from qexpress.theory.landscape import ANY_WIDTH, Solution
 from qexpress.theory.problem import THOROUGH, Effort
+from qexpress.theory.regression import DataProblem
+from qexpress.theory.shots import ShotLoss
 from qexpress.theory.study import Study, TargetStudy
+from qexpress.theory.tables import joint_measurements
 
 OUTPUTS = ("bare", "affine")
 TOLERANCE = VERDICT_LOSS
+MAX_SHOTS = 10**12
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +37,16 @@ class Floor:
         expressible: True if `upper` is at most `tolerance` times `variance`, False if `lower` is
             above that, and None where the bracket leaves it open.
         obstruction: Why the floor is not zero: "degree", "norm", "spectrum" or "incompatible"; or
-            "noise", where neither more replicas nor more wires help. None unless `expressible`
-            is False.
+            "noise", where neither more replicas nor more wires help; or "shots". None unless
+            `expressible` is False.
         obstruction_is_proved: Whether lifting that constraint provably lowers the floor. If not,
             `obstruction` is an estimate. From samples, "degree" and "noise" always are.
         scale: The scale of an affine output that reaches the best fit, given enough ancillas.
         domain: The states on which the verdict holds.
         variance: The labels' variance.
         solution: The operators that attain `upper`, in the basis `certificate.span.basis()`.
+        shots: If given, the loss is the expected squared error of a mean of this many shots, and
+            `lower` holds for every measurement on these replicas, with any ancillas.
     """
 
     architecture: Architecture
@@ -56,13 +62,15 @@ class Floor:
     tolerance: float
     solution: Solution = field(repr=False)
     certificate: Certificate = field(repr=False)
+    shots: int | None = None
 
     def __str__(self) -> str:
         verdict = {True: "expressible", False: "not expressible", None: "open"}[self.expressible]
         status = "" if self.obstruction_is_proved else ", estimated"
         cause = f" ({self.obstruction}{status})" if self.obstruction else ""
+        shots = f" and {self.shots:,} shot{'s' * (self.shots > 1)}" if self.shots else ""
         return (
-            f"{self.architecture.name}, {self.output} output, over {self.domain}: "
+            f"{self.architecture.name}, {self.output} output{shots}, over {self.domain}: "
             f"{verdict}{cause}. The floor is at least {self.lower:.6g} (proved) "
             f"and at most {self.upper:.6g} (attained)."
         )
@@ -75,26 +83,57 @@ def floor(
     *,
     replicas: int = 1,
     ancillas: int = 0,
-    output: str = "bare",
+    output: str = "auto",
+    shots: int | None = None,
     sample_weight: Any = None,
     tol: float = TOLERANCE,
 ) -> Floor:
     """Bracket the least mean squared error of an architecture, without training.
 
+    With s shots, the error of an estimate whose mean operator is O is at least
+    mean (y - <O>)^2 + mean (<O^2> - <O>^2) / s. The floor is the minimum of that over all O.
+
     Args:
         source: A target, whose floor is exact over Haar-random pure states; or states.
-        labels: With states: (N,) values, or (N, K) for K readout qubits.
+        labels: With states: (N,) values, or (N, K) for K outputs.
+        replicas: Copies of the state.
+        ancillas: Extra wires in state 0.
+        output: "bare", "affine" or "table". By default "bare", or "table" if `shots` is given.
+        shots: How many each state gets. By default, the expectation is known exactly.
+        sample_weight: (N,) weights of the states.
         tol: The loss that counts as zero, relative to the labels' variance.
+
+    Returns:
+        A `Floor`, with a proved `lower`, an attained `upper`, and a certificate for `verify`.
+
+    Raises:
+        InputError: If `shots` is given with an output other than "table".
+        TooLargeError: If the replicas span more than 1,024 dimensions.
 
     >>> import qexpress as qx
     >>> result = qx.floor(qx.targets.Magnetization(3), replicas=1, ancillas=0)
     >>> round(27 * result.lower, 8), result.obstruction
     (1.0, 'spectrum')
+    >>> round(qx.floor(qx.targets.Magnetization(3), shots=100).lower, 6)
+    0.002743
     """
     replicas, ancillas = check_integer("replicas", replicas), check_integer("ancillas", ancillas, 0)
-    output, tol = check_choice("output", output, OUTPUTS), check_number("tol", tol)
+    shots, tol = check_floor_shots(shots), check_number("tol", tol)
+    if check_choice("output", output, ("auto", *OUTPUTS, "table")) == "auto":
+        output = "table" if shots else "bare"
+    if shots and output != "table":
+        raise InputError(
+            f"A floor with shots holds for every measurement, and a table attains it; received "
+            f"output={output!r}. Leave output out."
+        )
     study = make_study(source, labels, sample_weight, THOROUGH)
-    return find_floor(study, Architecture(study.n_qubits, replicas, ancillas), output, tol)
+    return find_floor(study, Architecture(study.n_qubits, replicas, ancillas), output, tol, shots)
+
+
+def check_floor_shots(shots: Any) -> int | None:
+    if shots is not None and check_integer("shots", shots) > MAX_SHOTS:
+        raise TooLargeError(f"shots={shots} is past the limit of {MAX_SHOTS:.0e}.")
+    return None if shots is None else int(shots)
 
 
 def make_study(source: Any, labels: Any, sample_weight: Any, effort: Effort) -> Study:
@@ -110,21 +149,33 @@ def make_study(source: Any, labels: Any, sample_weight: Any, effort: Effort) -> 
 
 
 def find_floor(
-    study: Study, architecture: Architecture, output: str, tol: float = TOLERANCE
+    study: Study,
+    architecture: Architecture,
+    output: str,
+    tol: float = TOLERANCE,
+    shots: int | None = None,
 ) -> Floor:
     n_wires, n_outcomes = architecture.n_wires, study.table.shape[1]
-    if 2**n_wires < n_outcomes:
+    if 2**n_wires < n_outcomes and output != "table":
         raise InputError(
             f"These labels need {n_outcomes.bit_length() - 1} readout wires, and "
             f"{architecture.name} has only {n_wires}. Add ancillas."
         )
     landscape = study.landscape(architecture.replicas)
-    best, (lower, certificate) = landscape.best(n_wires, output), landscape.lower(n_wires, output)
-    zero = tol * study.variance
+    zero, replicas = tol * study.variance, architecture.replicas
+    if shots:
+        best, lower, certificate = _with_shots(study.shot_loss(replicas), n_wires, shots)
+    else:
+        best = landscape.best(n_wires, output)
+        lower, certificate = landscape.lower(n_wires, output)
     is_expressible = best.loss <= zero
     # An exact bare fit already shows the operator's range, which saves a second solve.
-    fitted = best.operators if is_expressible else study.estimate(architecture.replicas)
-    cause = _obstruction(study, architecture, output, zero) if lower > zero else (None, False)
+    fitted = best.operators if is_expressible or shots else study.estimate(replicas)
+    cause: tuple[str | None, bool] = None, False
+    if lower > zero and shots and (free := landscape.best(ANY_WIDTH, output).loss) < lower / 2:
+        cause = "shots", lower > free + zero
+    elif lower > zero:
+        cause = _obstruction(study, architecture, output, zero)
     return Floor(
         architecture=architecture,
         output=output,
@@ -139,7 +190,22 @@ def find_floor(
         tolerance=tol,
         solution=best,
         certificate=certificate,
+        shots=shots,
     )
+
+
+def _with_shots(loss: ShotLoss, n_wires: int, shots: int) -> tuple[Solution, float, Certificate]:
+    operators = loss.best(shots)
+    lower, certificate = loss.lower(operators, shots)
+    found = [(operators, operators @ operators)]
+    if len(operators) > 1:
+        assert isinstance(loss.problem, DataProblem)
+        found = joint_measurements(operators, loss.problem.samples, n_wires, shots)
+    values = [loss.value(means, shots, squares) for means, squares in found]
+    best = found[int(np.argmin(values))][0]
+    low, high = np.linalg.eigvalsh(best)[:, [0, -1]].T
+    solution = Solution(best, min(values), (high - low) / 2, (high + low) / 2)
+    return solution, min(lower, solution.loss), certificate
 
 
 def _obstruction(
@@ -194,5 +260,11 @@ def verify(floor: Floor, source: Any, labels: Any = None, *, sample_weight: Any 
         if not (span.symmetric and span.is_generic):
             return False
         loss = HaarLoss(study.moments, span.replicas)
-    bound = Checker(loss, study.table).bound(floor.certificate, architecture.n_wires, floor.output)
+    checker = Checker(loss, study.table)
+    if floor.shots:
+        bound = shot_bound(loss, floor.certificate, floor.shots)
+    elif floor.output == "table":
+        bound = checker.bound(floor.certificate, ANY_WIDTH, "affine")
+    else:
+        bound = checker.bound(floor.certificate, architecture.n_wires, floor.output)
     return bool(floor.lower <= bound * (1 + 1e-9))

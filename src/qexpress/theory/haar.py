@@ -126,7 +126,7 @@ class HaarProblem:
             best, self._minimum = _lift([*below, moments.reduction(p)], d, m), 0.0
         else:
             pull = self.definition.pull
-            best = self._solve(pull)
+            best = self.solve()
             unexplained = moments.mean_square - inner(pull, best)
             self._minimum = unexplained if unexplained > ROUNDING * moments.mean_square else 0.0
         self.least_squares = best.reshape(1, self.dimension, self.dimension)
@@ -152,10 +152,11 @@ class HaarProblem:
     def output(self, index: int) -> "HaarProblem":
         return self
 
-    def _solve(self, pull: Complex) -> Complex:
-        """G^-1 pull. A step of 1 / eigenvalue removes that eigenspace from the residual."""
-        solution = np.zeros_like(pull)
+    def solve(self, weight: float = 1.0, ridge: float = 0.0) -> Complex:
+        """(weight G + ridge)^-1 pull. A step of 1 / eigenvalue clears that eigenspace's residual."""
+        pull, solution = self.definition.pull, np.zeros_like(self.definition.pull)
         # The second round removes the rounding errors that the long steps of the first enlarge.
         for eigenvalue in self._eigenvalues[::-1] * 2:
-            solution += (pull - self.definition.form(solution)) / eigenvalue
+            residual = pull - weight * self.definition.form(solution) - ridge * solution
+            solution += residual / (weight * eigenvalue + ridge)
         return solution

@@ -14,6 +14,7 @@ from qexpress.theory.certificate import Certificate, Checker
 from qexpress.theory.joint import best_effects, joint_multiplier
 from qexpress.theory.problem import Effort, Problem
 from qexpress.theory.reachable import Box, Cone, Spectra, count_pinned
+from qexpress.theory.tables import joint_measurements
 
 T = TypeVar("T")
 
@@ -49,11 +50,16 @@ class Landscape:
 
     def best(self, n_wires: int, output: str) -> Solution:
         """The least loss found. A deep enough circuit attains it."""
+        if output == "table":
+            return self._once(self._best_table, n_wires)
         solve = self._best_single if len(self.table) == 1 else self._best_joint
         return self._once(solve, self._distinct(n_wires), output)
 
     def lower(self, n_wires: int, output: str) -> tuple[float, Certificate]:
         """A loss that no circuit gets below, and its proof."""
+        if output == "table":
+            # A table frees the spectrum, as an affine output with ancillas to spare does.
+            return self.lower(ANY_WIDTH, "affine")
         prove = self._prove_single if len(self.table) == 1 else self._prove_joint
         return self._once(prove, self._distinct(n_wires), output)
 
@@ -168,6 +174,12 @@ class Landscape:
         effects = self._once(self._effects, n_wires, tuple(scale), tuple(shift))
         operators = np.tensordot(scale[:, None] * self.table + shift[:, None], effects, 1)
         return Solution(operators, self.problem.value(operators), scale, shift)
+
+    def _best_table(self, n_wires: int) -> Solution:
+        operators = self.problem.least_squares
+        if len(operators) == 1 or 2**n_wires >= len(operators) * self._dimension:
+            return self._scaled(operators)
+        return self._scaled(joint_measurements(operators, self.problem.definition, n_wires)[0][0])
 
     def _best_joint(self, n_wires: int, output: str) -> Solution:
         n_outputs = len(self.table)

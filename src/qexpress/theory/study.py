@@ -1,6 +1,7 @@
 """A learning problem, examined on any number of replicas; and that of a known target."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from functools import cached_property
 
 from qexpress.circuits.readouts import Bare, Readout
@@ -13,6 +14,7 @@ from qexpress.targets.base import Target
 from qexpress.theory.haar import HaarMoments, HaarProblem
 from qexpress.theory.landscape import Landscape
 from qexpress.theory.problem import Effort
+from qexpress.theory.shots import HaarShotLoss, ShotLoss
 
 MAX_FLOOR_SPAN = 1024
 MAX_REPLICA_QUBITS = 20
@@ -24,13 +26,15 @@ class Study(ABC):
 
     Attributes:
         readout: The paper's for these labels, which the floors of the bare output are about.
+        shots: How many each state will get, if `error` is to count their noise.
     """
 
     readout: Readout
     max_replicas = POLICY.max_replicas
 
-    def __init__(self, effort: Effort) -> None:
-        self.effort = effort
+    def __init__(self, effort: Effort, shots: int | None = None) -> None:
+        self.effort, self.shots = effort, shots
+        self._shot_losses: dict[int, ShotLoss] = {}
         self._landscapes: dict[int, Landscape] = {}
 
     @property
@@ -47,6 +51,13 @@ class Study(ABC):
 
     @abstractmethod
     def _landscape(self, replicas: int) -> Landscape: ...
+
+    @abstractmethod
+    def _shot_loss(self, replicas: int) -> ShotLoss: ...
+
+    @abstractmethod
+    def with_shots(self, shots: int | None) -> "Study":
+        """The same problem, whose floors need not be found again."""
 
     @abstractmethod
     def span_bound(self, replicas: int) -> int:
@@ -97,6 +108,12 @@ class Study(ABC):
             self._landscapes[replicas] = self._landscape(replicas)
         return self._landscapes[replicas]
 
+    def shot_loss(self, replicas: int) -> ShotLoss:
+        if replicas not in self._shot_losses:
+            self.require_limits(replicas)
+            self._shot_losses[replicas] = self._shot_loss(replicas)
+        return self._shot_losses[replicas]
+
     def is_determined(self, replicas: int) -> bool:
         """Whether a close fit says something of new states."""
         return True
@@ -109,8 +126,8 @@ class Study(ABC):
 class TargetStudy(Study):
     """A known target over Haar-random pure states. Its expected loss is its held-out error."""
 
-    def __init__(self, target: Target, effort: Effort) -> None:
-        super().__init__(effort)
+    def __init__(self, target: Target, effort: Effort, shots: int | None = None) -> None:
+        super().__init__(effort, shots)
         self._target, self.readout = target, Bare(1)
         self.max_replicas = max(POLICY.max_replicas, target.degree or 0)
 
@@ -133,13 +150,30 @@ class TargetStudy(Study):
     def _landscape(self, replicas: int) -> Landscape:
         return Landscape(HaarProblem(self.moments, replicas), self.table, self.effort)
 
+    def _shot_loss(self, replicas: int) -> ShotLoss:
+        problem = self.landscape(replicas).problem
+        assert isinstance(problem, HaarProblem)
+        return HaarShotLoss(problem)
+
+    def with_shots(self, shots: int | None) -> "TargetStudy":
+        other = copy(self)
+        other.shots = shots
+        return other
+
     def span_bound(self, replicas: int) -> int:
         return self.span(replicas).dimension
 
     def error(self, replicas: int) -> HeldOut:
         problem, variance = self.landscape(replicas).problem, self.variance
         loss = problem.value(problem.least_squares)
+        if self.shots:
+            loss = self.shot_loss(replicas).value(self.estimate(replicas), self.shots)
         return HeldOut(loss, loss / variance, loss / variance, variance)
+
+    def estimate(self, replicas: int) -> Complex:
+        if self.shots:
+            return self.shot_loss(replicas).best(self.shots)
+        return super().estimate(replicas)
 
     def limit_on(self, replicas: int) -> str | None:
         is_within = self.fits_limits(replicas)
