@@ -104,14 +104,21 @@ class Journal:
         return is_plain and isinstance(data, Task) and data in self._data(1)[:1]
 
     def advance(
-        self, run: Run, optimizer: Optimizer, objective: Any, rules: Rules, is_own_loss: bool
+        self,
+        run: Run,
+        optimizer: Optimizer,
+        objective: Any,
+        rules: Rules,
+        is_own_loss: bool,
+        recorded: Callable[[Circuit, Task | Average], Any] | None = None,
     ) -> None:
+        """`recorded` gives the objectives whose losses are recorded; by default, `Loss`'s."""
         circuit: Circuit = run.circuit
         label = f"{circuit.architecture.name}, depth {circuit.depth}, {optimizer.name}"
         # The losses that are recorded are those of the readout that will be run.
         final = replace(circuit, readout=circuit.readout.trained(circuit.readout.coefficients))
         data = self._data(circuit.architecture.replicas)
-        others = [Loss()(final, each) for each in data[is_own_loss:]]
+        others = [(recorded or Loss())(final, each) for each in data[is_own_loss:]]
         uses_own = is_own_loss or not data
 
         def record() -> None:
@@ -129,6 +136,11 @@ class Journal:
         minimise(optimizer, objective, run, rules, after_step)
         if not run.records:
             record()
+
+    def check(self, progress: Progress) -> None:
+        """For work between runs, which a resumed fit repeats: report it, and stop it when due."""
+        if (now := time.monotonic()) >= self._next_chore or self._interrupt.is_pending:
+            self._do_chores(now, progress)
 
     def best(self, stop: Stop) -> Run | None:
         """The run with the least training loss, at that point: what a fit cut short keeps."""

@@ -23,10 +23,10 @@ def has_room(study: Study, architecture: Architecture) -> bool:
 
 
 def group_by_replicas(
-    study: Study, settings: Settings
+    study: Study, settings: Settings, for_table: bool = False
 ) -> dict[int, tuple[list[Architecture], str | None]]:
     """For each number of replicas: its architectures within `max_wires`, and any limit on it."""
-    options = list_architectures(study, settings)
+    options = list_architectures(study, settings, for_table)
     require_room(first := options[0], 1, settings.device)
     most = settings.max_wires or POLICY.max_wires
     if settings.max_wires and first.n_wires > most:
@@ -48,10 +48,15 @@ def group_by_replicas(
     return groups
 
 
-def list_architectures(study: Study, settings: Settings) -> list[Architecture]:
-    """The paper's recipe in order of width: add an ancilla, then replicas."""
-    n_readout = study.readout.n_wires
-    if settings.readout is not None and len(settings.readout) != n_readout:
+def list_architectures(
+    study: Study, settings: Settings, for_table: bool = False
+) -> list[Architecture]:
+    """The paper's recipe in order of width: add an ancilla, then replicas.
+
+    A table may read any number of wires, and has use for as many ancillas as inputs.
+    """
+    n_readout = 1 if for_table else study.readout.n_wires
+    if settings.readout is not None and not for_table and len(settings.readout) != n_readout:
         raise InputError(
             f"These labels need {n_readout} readout wires; readout names {len(settings.readout)}."
         )
@@ -61,8 +66,15 @@ def list_architectures(study: Study, settings: Settings) -> list[Architecture]:
             f"A circuit on {fewest} wires is too large to simulate. Use fewer replicas or ancillas."
         )
     replica_counts = [settings.replicas] if settings.replicas else range(1, study.max_replicas + 1)
-    ancilla_counts = range(n_readout + 1) if settings.ancillas is None else [settings.ancillas]
-    options = [Architecture(study.n_qubits, m, a) for m in replica_counts for a in ancilla_counts]
+    options = [
+        Architecture(study.n_qubits, m, a)
+        for m in replica_counts
+        for a in (
+            range(1 + (m * study.n_qubits if for_table else n_readout))
+            if settings.ancillas is None
+            else [settings.ancillas]
+        )
+    ]
     return [_placed(option, settings) for option in _fitting_wires(options, settings, n_readout)]
 
 

@@ -33,7 +33,7 @@ class Selection:
             self.candidates = given
             return
         kind = TableCandidates if wants_table(search) else WholeStateCandidates
-        groups = group_by_replicas(search.study, search.settings)
+        groups = group_by_replicas(search.study, search.settings, kind is TableCandidates)
         self.whole = {m: kind(search, m, *group) for m, group in groups.items()}
         self.candidates = [
             *constant_candidates(search, next(iter(groups.values()))[0]),
