@@ -127,7 +127,7 @@ class ChainMeasurement(Measurement):
     def on(self, n_qubits: int) -> Measurement:
         if n_qubits == self.n_qubits:
             return self
-        width = len(self.terms[0].qubits)
+        width = len(self.terms[0].qubits) if self.terms else 1
         if n_qubits < width:
             raise InputError(
                 f"states must have at least the {width} qubits of one window; received {n_qubits}."

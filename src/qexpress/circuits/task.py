@@ -110,6 +110,18 @@ class Task:
         other._spans.update(self._spans)
         return other
 
+    def with_states(self, states: Batch) -> Self:
+        """With the same states in another form."""
+        other = replace(self, states=states)
+        vars(other)["repeats"] = self.repeats
+        return other
+
+    def as_numbers(self) -> "Task":
+        """For regression on the labels, even if they stand for classes."""
+        other = Task(self.states, self.labels, self.weights)
+        vars(other)["repeats"] = self.repeats
+        return other
+
     def take(self, rows: Index) -> Self:
         weights = self.weights[rows] / self.weights[rows].sum()
         labels = np.ascontiguousarray(self.labels[:, rows])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from math import inf
 
-from qexpress.circuits.task import Task
+from qexpress.circuits.task import ClassTask, Task
 from qexpress.learning.policy import POLICY
 from qexpress.support.arrays import Real
 from qexpress.support.tolerances import EXACT_LOSS
@@ -18,6 +18,7 @@ class HeldOut:
         error: The same over a constant's, with each output over its own. Choices rest on this.
         model_error: The part of `error` that is not the labels' noise.
         unit: A constant's loss.
+        resolution: Errors this close are a near tie, however small they are.
     """
 
     loss: float
@@ -25,13 +26,16 @@ class HeldOut:
     model_error: float
     unit: float
     n_samples: float = inf
+    resolution: float = 0.0
 
     @classmethod
     def of(cls, task: Task, losses: Real, model_shares: Real | float, n_samples: int) -> "HeldOut":
         """From each output's loss, and the share of it that is not noise."""
         errors, unit = losses / task.constant_losses, float(task.constant_losses.mean())
         model_error = float((errors * model_shares).mean())
-        return cls(float(losses.mean()), float(errors.mean()), model_error, unit, n_samples)
+        resolution = (POLICY.class_tie + 1 / n_samples) / unit * isinstance(task, ClassTask)
+        loss, error = float(losses.mean()), float(errors.mean())
+        return cls(loss, error, model_error, unit, n_samples, resolution)
 
     @property
     def is_exact(self) -> bool:
@@ -51,10 +55,14 @@ class HeldOut:
             model_error=self.model_error + error,
         )
 
-    def beats(self, other: "HeldOut") -> bool:
-        """Whether the other error is above this one by more than a near tie."""
+    def doubted(self, n_lucky: float) -> "HeldOut":
+        """To be chosen as if its error were larger by this many samples' share."""
+        return replace(self, error=self.error * (1 + n_lucky / self.n_samples))
+
+    def beats(self, other: "HeldOut", ties: float = 1.0) -> bool:
+        """Whether the other error is above this one by more than so many near ties."""
         tie = POLICY.tie * self.model_error + POLICY.luck * self.error / self.n_samples
-        return other.error > max(self.error + tie, EXACT_LOSS)
+        return other.error > max(self.error + ties * max(tie, self.resolution), EXACT_LOSS)
 
 
 UNKNOWN = HeldOut(0.0, 0.0, 0.0, 1.0)

@@ -27,7 +27,7 @@ MODEL_SHARE = 0.5
 def separate(space: Space, task: ClassTask) -> LearnedOperator:
     """Operators whose expectations are the classes' scores, with a margin of 1."""
     if task.n_classes > MAX_MACHINES:
-        return _least_squares_machine(space, task)
+        return least_squares_machine(space, task)
     used = _merged(task).at_most(MAX_SAMPLES)
     kernel = space.kernel(used.states, used.states)
     mean_row = kernel @ used.weights
@@ -130,7 +130,7 @@ def _machines(kernel: Real, task: ClassTask, rows: Index, penalty: float) -> tup
     return weights, intercepts
 
 
-def _least_squares_machine(space: Space, task: ClassTask) -> LearnedOperator:
+def least_squares_machine(space: Space, task: ClassTask) -> LearnedOperator:
     """Ridge regression on +1 and -1, at the ridge with the fewest mistakes when left out."""
     distinct = distinct_states(task)[0]
     ridge = Ridge.of(space, Task(distinct.states, 2 * distinct.labels - 1, distinct.weights))

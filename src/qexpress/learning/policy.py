@@ -12,6 +12,8 @@ class Policy:
             It is a size, and no significance test: on few samples no test can tell errors apart.
         luck: Or if it adds this many samples' share of the error, which is what the best of
             several useless candidates gains by chance.
+        class_tie: For classes, also if it gets one sample and this share of all more wrong.
+        far_tie: The factor on those ties, for a candidate with a thousandth of the unknowns.
         ridge_tie: The share of the model error that a larger ridge may add. A larger ridge gives a
             smaller scale, and so fewer shots.
         shrinking_gain: Whoever names the architecture wants its floor, so their operator is shrunk
@@ -22,7 +24,9 @@ class Policy:
             Below that, an affine output needs far fewer shots.
         max_replicas: Four are tried only where the samples are twice the unknowns.
         max_wires: Of an automatic choice, unless one replica with its ancillas needs more.
+        window_wires: Of a window, over all its replicas. Any operator on four takes about 60 CNOTs.
         max_span: Past it, a circuit for a general operator takes more than minutes to find.
+        paper_span: Up to it, exact labels get the paper's network and no structure.
         open_share: A circuit trained on the labels competes if the operator has fitted this share
             of the samples' freedom. Its shallowness may then stand in for the missing samples.
         min_rival_samples: With fewer, a held-out fifth says nothing of such a circuit.
@@ -35,6 +39,8 @@ class Policy:
 
     tie: float = 0.2
     luck: float = 2.0
+    class_tie: float = 0.01
+    far_tie: float = 1.5
     ridge_tie: float = 0.05
     shrinking_gain: float = 0.1
     circuit_share: float = 0.1
@@ -42,6 +48,8 @@ class Policy:
     bare_range: float = 0.5
     max_replicas: int = 4
     max_wires: int = 10
+    window_wires: int = 4
+    paper_span: int = 20
     max_span: int = 140
     open_share: float = 0.3
     min_rival_samples: int = 50

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -97,16 +98,22 @@ class WholeState(Space):
     """All operators on m replicas of the states' support. Its kernel is Tr(rho sigma)^m."""
 
     def __init__(self, task: Task, replicas: int) -> None:
-        single = task.span(1)
-        self.span = Span(single.state_dimension, replicas, single.symmetric, single.support)
-        self.n_unknowns, self.replicas = self.span.dimension**2, replicas
+        self._task, self.replicas = task, replicas
+        # Past this, only kernels are used, and the support is not worth measuring for that.
+        is_wide = replicas == 1 and task.n_qubits > 8 and len(task) > 100
+        self.n_unknowns = 4**task.n_qubits if is_wide else self.span.dimension**2
+
+    @cached_property
+    def span(self) -> Span:
+        single = self._task.span(1)
+        return Span(single.state_dimension, self.replicas, single.symmetric, single.support)
 
     def features(self, states: Batch) -> Real:
         return make_samples(self.span, factors_of(states)).features()
 
     def kernel(self, states: Batch, others: Batch) -> Real:
         power = single = overlaps(factors_of(states), factors_of(others))
-        for _ in range(self.span.replicas - 1):
+        for _ in range(self.replicas - 1):
             power = power * single
         return power
 
@@ -147,6 +154,7 @@ class WholeStateWithShots(WholeState):
 
     def __init__(self, task: Task, replicas: int) -> None:
         super().__init__(task, replicas)
+        self.n_unknowns = self.span.dimension**2
         few = task.at_most(25_000)
         self._whitening = Whitening(few.loss(self.span).samples.combine(few.weights[None])[0])
 

@@ -67,8 +67,11 @@ def recorded_data(study: Study, validation: Task | None) -> Callable[[int], list
     """For each number of replicas, the data whose losses go into the history."""
     if not isinstance(study, DataStudy):
         return lambda replicas: [study.landscape(replicas).problem]
-    shape = study.n_qubits, len(study.task.labels)
-    if validation is not None and (validation.n_qubits, len(validation.labels)) != shape:
+    task = study.task
+    if validation is not None and (
+        len(validation.labels) != len(task.labels)
+        or (isinstance(task.states, DenseBatch) and validation.n_qubits != task.n_qubits)
+    ):
         raise InputError("validation must have as many qubits and outputs as the training data.")
     return lambda _: [study.task, *filter(None, [validation])]
 
@@ -82,7 +85,9 @@ def fingerprint(settings: Settings, seed: int | None, *sources: Task | Target | 
 def _contents(source: Task | Target | None) -> Any:
     if isinstance(source, Task):
         return [*source.states.contents()], source.labels, source.weights, type(source).__name__
-    return None if source is None else source.symmetric_operator()
+    if source is None:
+        return None
+    return source.purity_terms() or source.local_terms() or source.symmetric_operator()
 
 
 def seed_from(random_state: Any) -> int:
@@ -123,7 +128,9 @@ def _fitted(
     return Fitted(
         measurement=measurement,
         domain=_domain(search, measurement),
-        depth=run.circuit.depth if run else 0,
+        depth=run.circuit.depth
+        if run
+        else max((len(n.layout.pairs) for n in measurement.networks), default=0),
         loss=loss,
         history=history,
         held_out=held_out,
@@ -154,6 +161,8 @@ def _shortfall(search: Search, fitted: Fitted, built: Built) -> str | None:
         return f"Training was interrupted. The best model so far has a loss of {loss:.3g}."
     if fitted.stop == Stop.TIME_LIMIT:
         return f"Training reached its time limit, at a loss of {loss:.3g}."
+    if built.run is None:
+        return None
     # Adam is not expected to reach rounding error.
     variance = search.study.variance
     slack = (settings.tol or 0.0) + variance * (1e-3 if fitted.optimizer == "adam" else EXACT_LOSS)

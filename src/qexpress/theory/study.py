@@ -128,17 +128,17 @@ class TargetStudy(Study):
 
     def __init__(self, target: Target, effort: Effort, shots: int | None = None) -> None:
         super().__init__(effort, shots)
-        self._target, self.readout = target, Bare(1)
+        self.target, self.readout = target, Bare(1)
         self.max_replicas = max(POLICY.max_replicas, target.degree or 0)
 
     @property
     def n_qubits(self) -> int:
-        return self._target.n_qubits
+        return self.target.n_qubits
 
     @cached_property
     def moments(self) -> HaarMoments:
         self.require_limits(1)
-        return HaarMoments(self._target)
+        return HaarMoments(self.target)
 
     @property
     def variance(self) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 
 from qexpress.circuits.measurement import Measurement
 from qexpress.learning.heldout import UNKNOWN, HeldOut
+from qexpress.learning.policy import POLICY
 from qexpress.training.run import Run
 
 
@@ -55,6 +56,7 @@ class Candidate:
         limit: What keeps it out of the choice, if anything.
         is_open: Whether the samples leave much of its operator undetermined.
         is_judged: False if nothing is known of its error on new states.
+        is_papers: Whether it is one of the paper's small networks, which win if they are exact.
     """
 
     name: str
@@ -67,10 +69,20 @@ class Candidate:
     limit: str | None = None
     is_open: bool = False
     is_judged: bool = True
+    is_papers: bool = False
 
 
 def choose(candidates: list[Candidate]) -> Candidate:
     """The cheapest of those whose held-out error is nearly the least."""
     allowed = [candidate for candidate in candidates if candidate.limit is None]
-    best = min((candidate.held_out for candidate in allowed), key=lambda held_out: held_out.error)
-    return min((c for c in allowed if not best.beats(c.held_out)), key=lambda c: c.cost)
+    best = min(allowed, key=lambda candidate: candidate.held_out.error)
+
+    def is_near(other: Candidate) -> bool:
+        is_far_cheaper = 1000 * other.cost[0] < best.cost[0] and other.cost[0] > 0
+        return not best.held_out.beats(other.held_out, POLICY.far_tie if is_far_cheaper else 1.0)
+
+    def cost(other: Candidate) -> tuple[bool, tuple[float, ...]]:
+        is_first = other.cost[0] < 0 or (other.is_papers and other.held_out.is_exact)
+        return not is_first, other.cost
+
+    return min(filter(is_near, allowed), key=cost)

@@ -36,7 +36,12 @@ def rivals(
 ) -> Iterator[Candidate]:
     """Trained circuits on the leader's replicas, and on one or two if it says little."""
     task, settings = search.task, search.settings
-    if task is None or not leader.is_open or task.n_distinct < POLICY.min_rival_samples:
+    if (
+        task is None
+        or not families
+        or not leader.is_open
+        or task.n_distinct < POLICY.min_rival_samples
+    ):
         return
     if settings.optimizer in ("lm", "adam") or (settings.depth and settings.names_architecture):
         return

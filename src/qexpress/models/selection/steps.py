@@ -9,14 +9,24 @@ would be chosen is advanced. So an exact fit ends the search, and a circuit that
 operator hands the choice to the next candidate.
 """
 
+from dataclasses import replace
+from math import inf
+
+from qexpress.batches.dense import DenseBatch
+from qexpress.circuits.task import ClassTask
+from qexpress.learning.policy import POLICY
 from qexpress.models.selection.architectures import group_by_replicas
 from qexpress.models.selection.candidate import Candidate, Stage, choose
 from qexpress.models.selection.constant import constant_candidates
 from qexpress.models.selection.direct import rivals
 from qexpress.models.selection.given import given_circuit_candidates
+from qexpress.models.selection.known import known_structures
 from qexpress.models.selection.search import Search
+from qexpress.models.selection.structured import StructuredCandidates
 from qexpress.models.selection.tables import TableCandidates, wants_table
 from qexpress.models.selection.whole import WholeStateCandidates
+from qexpress.support.errors import InputError
+from qexpress.theory.study import MAX_FLOOR_SPAN, TargetStudy
 
 
 class Selection:
@@ -32,13 +42,23 @@ class Selection:
         if (given := given_circuit_candidates(search)) is not None:
             self.candidates = given
             return
+        structured = _structured_candidates(search)
+        self.candidates = self._whole_state_candidates(has_others=bool(structured)) + structured
+
+    def _whole_state_candidates(self, has_others: bool) -> list[Candidate]:
+        search = self._search
+        if has_others and (limit := _limit_on_whole_state(search)):
+            return [*constant_candidates(search, []), Candidate("whole state", (inf,), limit=limit)]
         kind = TableCandidates if wants_table(search) else WholeStateCandidates
         groups = group_by_replicas(search.study, search.settings, kind is TableCandidates)
         self.whole = {m: kind(search, m, *group) for m, group in groups.items()}
-        self.candidates = [
-            *constant_candidates(search, next(iter(groups.values()))[0]),
-            *(family.listed() for family in self.whole.values()),
-        ]
+        listed = [family.listed() for family in self.whole.values()]
+        if has_others and not isinstance(search.task, ClassTask):
+            listed = [
+                replace(each, is_papers=not each.limit and _is_papers(search, replicas))
+                for replicas, each in zip(self.whole, listed, strict=True)
+            ]
+        return [*constant_candidates(search, next(iter(groups.values()))[0]), *listed]
 
     def recommend(self) -> Candidate:
         """Steps 1 and 2, which need no circuit."""
@@ -56,7 +76,51 @@ class Selection:
     def _settle(self, stage: Stage) -> Candidate:
         while (leader := choose(self.candidates)).stage < stage:
             place = self.candidates.index(leader)
-            self.candidates[place : place + 1] = (advanced := leader.advance())
+            advanced = [replace(each, is_papers=leader.is_papers) for each in leader.advance()]
+            self.candidates[place : place + 1] = advanced
             if advanced[0].built is not None and advanced[0].built.keeps_error:
                 return advanced[0]
         return leader
+
+
+def _structured_candidates(search: Search) -> list[Candidate]:
+    """None if the settings ask for one network on the whole state."""
+    settings, study = search.settings, search.study
+    is_asked = settings.structure not in (None, "whole") or settings.windows is not None
+    is_papers = settings.output in ("bare", "affine")
+    if is_asked and (is_papers or settings.structure == "whole"):
+        raise InputError(
+            "structure and windows describe a sum of terms, each with a table. They do not go with "
+            "structure='whole', output='bare' or output='affine'."
+        )
+    if search.task is None:
+        n_qubits, is_dense = study.n_qubits, True
+    else:
+        states = search.task.states
+        n_qubits, is_dense = int(states.lengths.max()), isinstance(states, DenseBatch)
+    is_one_table = settings.output == "table" and is_dense and n_qubits <= 5
+    if not is_asked and (
+        is_papers or is_one_table or settings.shapes_circuit or settings.structure
+    ):
+        return []
+    if search.task is None:
+        assert isinstance(study, TargetStudy)
+        return known_structures(search, study.target)
+    return StructuredCandidates(search, search.task).listed()
+
+
+def _is_papers(search: Search, replicas: int) -> bool:
+    study = search.study
+    return study.n_qubits <= 8 and study.span_bound(replicas) <= POLICY.paper_span
+
+
+def _limit_on_whole_state(search: Search) -> str | None:
+    if search.settings.structure or search.settings.windows is not None:
+        return "the settings name a structure"
+    if search.task is None:
+        is_wide = 2**search.study.n_qubits > MAX_FLOOR_SPAN
+        return f"its span is past {MAX_FLOOR_SPAN:,} dimensions" if is_wide else None
+    states = search.task.states
+    if states.lengths.min() < states.lengths.max() or states.take(slice(1)).dense() is None:
+        return "it needs the states as arrays"
+    return None

@@ -1,0 +1,162 @@
+"""Candidates whose operator has a structure: local, repeated along the lattice, or basis-free."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from qexpress.circuits.measurement import ChainMeasurement, Measurement
+from qexpress.circuits.task import ClassTask, Task
+from qexpress.learning.learn import learn
+from qexpress.learning.margin import least_squares_machine
+from qexpress.learning.policy import POLICY
+from qexpress.learning.purities import Purities
+from qexpress.learning.ridge import regress
+from qexpress.learning.spaces import LearnedOperator
+from qexpress.learning.structures import Structure, list_structures
+from qexpress.learning.windows import Remembering, Shared, SharedAlongChain, WindowSpace
+from qexpress.models.selection.candidate import Built, Candidate, Stage
+from qexpress.models.selection.search import Search
+from qexpress.models.selection.terms import WindowOperator, purity_measurement, window_measurement
+from qexpress.support.arrays import Real
+from qexpress.training.prediction import measure
+
+N_MACHINES = 3
+"""Classes are screened by least squares, and this many structures go on to a margin machine."""
+SCORE_TOLERANCE = 0.15**2
+"""Of a class's score, whose margin is 1."""
+MAX_JUDGED = 300
+
+
+class StructuredCandidates:
+    def __init__(self, search: Search, task: Task) -> None:
+        settings = self._settings = search.settings
+        self._seed = search.journal.seed
+        self._structures = list_structures(
+            task, settings.structure, settings.windows, settings.replicas, settings.max_wires
+        )
+        self._task = task.with_states(Remembering.if_useful(task.states))
+        self._regressions: dict[Structure, LearnedOperator] = {}
+
+    def listed(self) -> list[Candidate]:
+        return [self._listed(structure) for structure in self._structures]
+
+    def _listed(self, structure: Structure) -> Candidate:
+        listed = Candidate(structure.name, self._cost(structure))
+        return replace(listed, advance=lambda: [self._planned(listed, structure)])
+
+    def _cost(self, structure: Structure) -> tuple[float, ...]:
+        """The unknowns. Among equals, "shared" comes first, as it applies to any length."""
+        space, longest = structure.space, int(self._task.states.lengths.max())
+        if isinstance(space, Purities):
+            return (
+                min(2.0 ** min(longest - 1, 12), 4.0 * longest**2),
+                2,
+                space.n_unknowns,
+                not structure.is_sparse,
+            )
+        assert isinstance(space, WindowSpace)
+        size = space.dimension**2 if structure.kind == "window" else space.n_unknowns
+        # A class of a chain is a bulk property, which one window or a sum would tie to one length.
+        if isinstance(self._task, ClassTask) and structure.kind != "shared" and longest > 4:
+            size = max(size, 4**POLICY.window_wires + size / 4**POLICY.window_wires)
+        return size, structure.kind != "shared", space.replicas
+
+    def _regression(self, structure: Structure) -> LearnedOperator:
+        """On the labels as numbers, in the best of the structure's subspaces."""
+        if structure not in self._regressions:
+            task, shots = self._task.as_numbers(), self._settings.shots
+            shots = None if isinstance(self._task, ClassTask) else shots
+            spaces = structure.subspaces(task)
+            if shots:
+                spaces = [s.for_shots(task) if isinstance(s, WindowSpace) else s for s in spaces]
+            fits = (regress(space, task, shots=shots) for space in spaces)
+            self._regressions[structure] = min(fits, key=lambda fit: fit.held_out.error)
+        return self._regressions[structure]
+
+    @cached_property
+    def _shortlist(self) -> list[Structure]:
+        """The best few for classes, and the best two that are shared."""
+        ranked = sorted(self._structures, key=lambda each: self._regression(each).held_out.error)
+        return ranked[:N_MACHINES] + [each for each in ranked if each.kind == "shared"][:2]
+
+    def _planned(self, listed: Candidate, structure: Structure) -> Candidate:
+        learned, task = self._regression(structure), self._task
+        if isinstance(task, ClassTask):
+            machine = learn if structure in self._shortlist else least_squares_machine
+            learned = machine(learned.space, task)
+        held_out = learned.held_out.doubted(structure.luck(learned.space))
+        wires = {"replicas": structure.space.replicas, "ancillas": 0}
+        planned = replace(
+            listed,
+            stage=Stage.PLANNED,
+            held_out=held_out,
+            settings={"structure": structure.kind, "windows": structure.windows or "auto"} | wires,
+            is_open=held_out.model_error > POLICY.open_share and not self._settings.structure,
+        )
+
+        def build() -> list[Candidate]:
+            built = self._build(structure, learned)
+            distance = self._distance(built.measurement, learned)
+            return [
+                replace(planned, stage=Stage.BUILT, held_out=held_out.plus(distance), built=built)
+            ]
+
+        return replace(planned, advance=build)
+
+    def _outputs(self, learned: LearnedOperator) -> tuple[Real, Real]:
+        """The (T, K) combinations of the learned operators to measure, and (T, outputs) uses of each.
+
+        Only differences of scores matter, so classes need one operator fewer than they are.
+        """
+        count = len(learned.intercepts)
+        if not isinstance(self._task, ClassTask):
+            return np.eye(count), np.eye(count)
+        uses = np.eye(self._task.n_classes)[1:] - 1 / self._task.n_classes
+        differences = np.eye(count) if count == 1 else np.eye(count)[1:] - np.eye(count)[0]
+        return differences, learned.confidence * uses
+
+    def _build(self, structure: Structure, learned: LearnedOperator) -> Built:
+        space, (combinations, uses) = learned.space, self._outputs(learned)
+        coefficients, offset = (
+            combinations @ learned.coefficients,
+            combinations @ learned.intercepts @ uses,
+        )
+        n_qubits = int(self._task.states.lengths.max())
+        if isinstance(space, Purities):
+            return purity_measurement(n_qubits, space.subsets, uses.T @ coefficients, offset)
+        assert isinstance(space, WindowSpace)
+        groups = (
+            [space.windows] if isinstance(space, Shared) else [[each] for each in space.windows]
+        )
+        few = self._task.at_most(max(min(MAX_JUDGED, 2**22 // space.n_unknowns), 10))
+        seen = space.matrices(few.states)
+        operators = [
+            WindowOperator(matrix, windows, use, seen[:, place], tolerance / len(groups))
+            for matrices, use, tolerance in zip(
+                space.operators(coefficients), uses, self._tolerances(learned), strict=True
+            )
+            for place, (matrix, windows) in enumerate(zip(matrices, groups, strict=True))
+        ]
+        kind = ChainMeasurement if isinstance(space, SharedAlongChain) else Measurement
+        empty = kind(structure.kind, n_qubits, (), offset)
+        return window_measurement(empty, operators, np.random.default_rng(self._seed))
+
+    def _tolerances(self, learned: LearnedOperator) -> Real:
+        if isinstance(self._task, ClassTask):
+            return np.full(self._task.n_classes - 1, SCORE_TOLERANCE)
+        share = POLICY.circuit_share * learned.held_out.model_error
+        return self._task.variances * (0.0 if learned.held_out.is_exact else share)
+
+    def _distance(self, measurement: Measurement, learned: LearnedOperator) -> float:
+        """What the circuits add to the operator's error, on the samples."""
+        if isinstance(learned.space, Purities):
+            return 0.0
+        few = self._task.at_most(max(min(MAX_JUDGED, 2**22 // learned.space.n_unknowns), 10))
+        outputs, wanted = measure(measurement, few.states), learned.predict(few.states)
+        if isinstance(few, ClassTask):
+            return (
+                max(float(few.losses(outputs)[0] - few.losses(wanted)[0]), 0.0)
+                / learned.held_out.unit
+            )
+        return float(np.mean((outputs - wanted) ** 2 @ few.weights / self._task.variances))
