@@ -8,7 +8,6 @@ import numpy as np
 from qexpress.batches.base import Batch, Qubits
 from qexpress.circuits.measurement import chain_windows
 from qexpress.circuits.task import Task
-from qexpress.hilbert.subsystems import complement
 from qexpress.learning.spaces import Space
 from qexpress.support.arrays import Real
 from qexpress.support.tolerances import EXACT_LOSS, ROUNDING_LOSS
@@ -42,7 +41,7 @@ def contiguous_subsets(n_qubits: int, is_pure: bool, width: int, has_cuts: bool)
 
 
 def distinct_subsets(subsets: list[Qubits], n_qubits: int, is_pure: bool) -> list[Qubits]:
-    """Smallest first. Both sides of a pure state have one purity, so the smaller stands for both."""
+    """Smallest first. Both sides of a pure state have one purity, so the smaller is kept."""
     sides = {smaller_side(subset, n_qubits) if is_pure else subset for subset in subsets}
     return sorted(sides - {()}, key=lambda subset: (len(subset), subset))
 
@@ -50,7 +49,11 @@ def distinct_subsets(subsets: list[Qubits], n_qubits: int, is_pure: bool) -> lis
 def smaller_side(subset: Qubits, n_qubits: int) -> Qubits:
     if 2 * len(subset) < n_qubits:
         return subset
-    return min(subset, tuple(complement(set(subset), n_qubits)), key=lambda side: (len(side), side))
+    return min(
+        subset,
+        tuple(sorted(set(range(n_qubits)).difference(subset))),
+        key=lambda side: (len(side), side),
+    )
 
 
 def sparse_purities(space: Purities, task: Task) -> Purities:

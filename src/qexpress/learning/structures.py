@@ -44,8 +44,8 @@ class Structure:
         if isinstance(self.space, Purities):
             return f"invariant, {'a few of ' * self.is_sparse}{self.space.n_unknowns} purities"
         assert isinstance(self.space, Sum | Shared)
-        replicas = self.space.replicas
-        return f"{self.kind}, width {len(self.space.windows[0])}, {replicas} replica{'s' * (replicas > 1)}"
+        width, replicas = len(self.space.windows[0]), self.space.replicas
+        return f"{self.kind}, width {width}, {replicas} replica{'s' * (replicas > 1)}"
 
     def subspaces(self, task: Task) -> list[Space]:
         """Those that the samples single out. One of them will be the model's."""
@@ -59,7 +59,7 @@ class Structure:
         return [self.space]
 
     def luck(self, subspace: Space) -> float:
-        """By how many samples' share of its error that subspace may look better for being picked."""
+        """How many samples' share of its error that subspace may gain by being picked."""
         if self.kind == "window":
             return 2 * log(self.space.n_unknowns / subspace.n_unknowns)
         return 2 * subspace.n_unknowns * log(self.space.n_unknowns) if self.is_sparse else 0.0

@@ -94,7 +94,7 @@ class WindowSpace(Space):
         """(B, D, D)."""
         plain = copy(self)
         plain._whitening, few = None, task.at_most(2000)
-        return plain.operators(few.weights[None] @ plain.features(few.states))[0]
+        return np.asarray(plain.operators(few.weights[None] @ plain.features(few.states))[0])
 
     def for_shots(self, task: Task) -> Self:
         """The same operators, whose norm is now the second moment of a shot."""

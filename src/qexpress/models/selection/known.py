@@ -1,4 +1,4 @@
-"""Candidates for a target that states its own structure. They need no samples and no dense operator."""
+"""Candidates for a target that states its own structure: no samples, and no dense operator."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

@@ -105,7 +105,7 @@ class StructuredCandidates:
         return replace(planned, advance=build)
 
     def _outputs(self, learned: LearnedOperator) -> tuple[Real, Real]:
-        """The (T, K) combinations of the learned operators to measure, and (T, outputs) uses of each.
+        """(T, K) combinations of the learned operators to measure, and (T, outputs) their uses.
 
         Only differences of scores matter, so classes need one operator fewer than they are.
         """

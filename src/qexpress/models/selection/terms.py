@@ -1,4 +1,4 @@
-"""From operators on windows, or from purities, to a measurement with a real circuit for each term."""
+"""From operators on windows, or purities, to a measurement with a real circuit for each term."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -85,6 +85,6 @@ def purity_measurement(
     """One Bell measurement on each qubit of the subsets whose (K, S) coefficients are not zero."""
     sizes = np.abs(coefficients).max(axis=0)
     kept = np.flatnonzero(sizes > 1e3 * ROUNDING * sizes.max())
-    term = PurityTerm(tuple(subsets[index] for index in kept), coefficients[:, kept])
+    term = PurityTerm(tuple(subsets[index] for index in kept.tolist()), coefficients[:, kept])
     terms = (term,) if len(kept) else ()
     return Built(Measurement("invariant", n_qubits, terms, offset), len(term.qubits))
