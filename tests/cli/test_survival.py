@@ -79,12 +79,10 @@ def fit_with_mishap(options, n_saves, mishap):
     return process.exitcode
 
 
-def kill_after(n_calls):
-    """SIGKILL at a function call: unlike a timer, a moment that a seed can repeat."""
+def signal_after(n_calls, number=signal.SIGKILL):
+    """A signal at a function call: unlike a timer, a moment that a seed can repeat."""
     count = itertools.count()
-    return lambda: sys.setprofile(
-        lambda *_: next(count) < n_calls or os.kill(os.getpid(), signal.SIGKILL)
-    )
+    return lambda: sys.setprofile(lambda *_: next(count) != n_calls or os.kill(os.getpid(), number))
 
 
 def kill_in_next_write():
@@ -106,7 +104,7 @@ def n_saved_steps():
 @pytest.mark.parametrize("name", FITS)
 def test_killed_fit_resumes_to_the_same_file(name):
     expected, rng, steps = unbroken(FITS[name]), np.random.default_rng(0), [0]
-    for kill in [kill_in_next_write, *map(kill_after, rng.integers(CALLS_IN_A_STEP, size=3))]:
+    for kill in [kill_in_next_write, *map(signal_after, rng.integers(CALLS_IN_A_STEP, size=3))]:
         status = fit_with_mishap(f"{FITS[name]} --resume", rng.integers(1, 4), kill)
         assert status == -signal.SIGKILL
         steps.append(n_saved_steps())
@@ -133,7 +131,7 @@ def test_kill_while_the_model_is_written_keeps_the_old_one():
     ("options", "data"), [("", "other.npz"), ("--seed 1", "data.npz"), ("--depth 7", "data.npz")]
 )
 def test_resuming_with_other_data_or_settings_is_refused(options, data, capfd):
-    fit_with_mishap(ADAM, 2, kill_after(0))
+    fit_with_mishap(ADAM, 2, signal_after(0))
     saved = CHECKPOINT.read_bytes()
     assert fit(f"{ADAM} --resume {options}", data) == 1
     assert "other data or settings" in capfd.readouterr().err
@@ -150,6 +148,22 @@ def test_ctrl_c_keeps_the_best_model_so_far():
     errors = model.predict(data["states"]) - data["labels"]
     assert np.mean(errors**2) == pytest.approx(model.loss_)
     assert fit(f"{options} --resume") == 0
+    assert MODEL.read_bytes() == expected
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_ctrl_c_at_any_call_keeps_a_model_and_exits_with_130(name):
+    """Among those calls are Numba's own, with which it hands a kernel's results over."""
+    expected, rng, data = unbroken(FITS[name]), np.random.default_rng(0), np.load("data.npz")
+    for n_calls in rng.integers(3 * CALLS_IN_A_STEP, size=6):
+        status = fit_with_mishap(FITS[name], 1, signal_after(n_calls, signal.SIGINT))
+        model = qx.load(MODEL)
+        assert (status, model.stop_reason_) == (130, "interrupted")
+        assert np.mean((model.predict(data["states"]) - data["labels"]) ** 2) == pytest.approx(
+            model.loss_
+        )
+        MODEL.unlink()
+    assert fit(f"{FITS[name]} --resume") == 0
     assert MODEL.read_bytes() == expected
 
 
