@@ -1,5 +1,7 @@
 """Labels with a structure, on arrays, matrix product states and shadows."""
 
+import warnings
+
 import numpy as np
 import pytest
 import twin
@@ -179,8 +181,7 @@ def test_floors_within_a_structure_are_those_of_least_squares(rng, structure):
     assert "alone" in str(floor)
     assert qx.verify(floor, states, labels)
     assert not qx.verify(floor, states, labels / 2)
-    with pytest.MonkeyPatch.context(), np.testing.suppress_warnings() as quiet:
-        quiet.filter(qx.QexpressWarning)
+    with warnings.catch_warnings(action="ignore"):
         assert (
             qx.QNNRegressor(structure=structure, **options, replicas=floor.replicas)
             .fit(states, labels)

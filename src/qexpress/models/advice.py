@@ -1,10 +1,13 @@
 """What floors and held-out errors mean for the user, mostly in words."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from qexpress.circuits.readouts import Vote
 from qexpress.learning.heldout import HeldOut
 from qexpress.models.explanation import Explanation
+from qexpress.models.findings import describe_structure, findings
 from qexpress.models.fitted import Fitted
 from qexpress.models.settings import Settings
 from qexpress.support.tolerances import EXACT_LOSS
@@ -73,10 +76,21 @@ def explain(study: Study, fitted: Fitted, settings: Settings) -> Explanation:
 
 
 def unexamined(fitted: Fitted) -> Explanation:
-    advice = _verdict(fitted) or "This size is past the limit for floors. Go by the held-out loss."
-    return Explanation(
-        fitted.loss, None, None, None, _gap(fitted), None, None, advice + _limits(fitted)
-    )
+    """With no floor: for a sum of terms, what it has found; else only what held-out states say."""
+    measurement, verdict = fitted.measurement, _verdict(fitted)
+    plain = Explanation(fitted.loss, None, None, None, _gap(fitted), None, None, "")
+    if measurement.structure == "whole":
+        advice = verdict or "This size is past the limit for floors. Go by the held-out loss."
+        return replace(plain, advice=advice + _limits(fitted))
+    constant = fitted.candidates.constant_loss
+    if verdict is None and fitted.held_out is not None and constant:
+        verdict = (
+            f"The held-out loss is {fitted.held_out / constant:.2g} of a constant's: noise, too few "
+            "samples, or a part of the labels that this structure misses. diagnose compares them."
+        )
+    terms, shares = findings(measurement)
+    advice = " ".join(filter(None, [describe_structure(measurement), verdict]))
+    return replace(plain, advice=advice, terms=[list(term) for term in terms], shares=shares)
 
 
 def _gap(fitted: Fitted) -> float | None:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from qexpress.report.tables import fields_html, fields_text
 from qexpress.report.chain import plot_findings
+from qexpress.report.tables import fields_html, fields_text
 from qexpress.support.atomic import PathLike
 from qexpress.support.errors import InputError
 
@@ -19,8 +19,7 @@ class Explanation:
         training: What this circuit's depth or its optimizer adds to that.
         held_out_gap: How much larger the loss is on new states. It is measured on the validation
             data if there were any, and else by cross-validation. None for classes.
-        proved_floor: No circuit on this architecture has a lower training loss. For a sum of
-            terms: no model of its structure, with the same windows and replicas.
+        proved_floor: No circuit on this architecture has a lower training loss.
         terms: For a sum of terms, its leading Pauli strings or purities, with their coefficients.
         shares: For a sum of terms, each qubit's share of the squared coefficients.
     """
