@@ -158,7 +158,7 @@ def fidelity_svm(batch, labels, new):
 def compare(problems: dict[str, Problem], **options) -> None:
     heading(
         "Task", "Samples", "Noise", "Our error", "Kernel ridge", "Ratio of medians",
-        "Draws within 3x", "Held-out within 2x", "CNOTs", "Scale", "Slowest fit",
+        "Draws within 3x", "Held-out within 2x", "CNOTs", "Spread of a shot", "Slowest fit",
     )  # fmt: skip
     for name, problem in problems.items():
         results = []
@@ -172,7 +172,7 @@ def compare(problems: dict[str, Problem], **options) -> None:
             )
             least = 1e-12 * clean.var()
             honesty = max(model.held_out_loss_, least) / max(np.mean((outputs - noisy) ** 2), least)
-            scale = np.ptp(model.network_.outcome_values) / 2
+            scale = np.sqrt(model.variance(new[:50]).mean())
             results.append((ours, theirs, honesty, model.n_cnots_, scale, seconds))
         ours, theirs, honesty, n_cnots, scales, times = np.array(results).T
         row(

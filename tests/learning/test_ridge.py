@@ -78,7 +78,7 @@ def test_drawn_states_tell_how_far_a_memorising_operator_strays(kind):
     if kind == "haar":
         states = qx.states.haar(2, 540, seed=rng)
     else:
-        states = qx.states.ground_states(qx.states.cluster_ising(4), rng.uniform(0, 1.5, (540, 2)))
+        states = qx.states.ground_states(qx.states.cluster_ising(5), rng.uniform(0, 1.5, (540, 2)))
     task, fresh = (
         regression_task(part, np.zeros(len(part))) for part in (states[:40], states[40:])
     )

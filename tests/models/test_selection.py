@@ -180,7 +180,7 @@ def test_diagnose_recommends_what_fit_takes(seed):
 
 def test_advice_fits_the_settings_and_the_error(purity):
     _, states, labels = purity
-    fields = np.linspace(0.2, 2, 12)[:, None]
+    fields = np.linspace(0.2, 2, 40)[:, None]
     smooth = qx.QNNRegressor(random_state=0).fit(
         qx.states.ground_states(qx.states.ising(3), fields), fields[:, 0] ** 2
     )

@@ -108,7 +108,7 @@ def test_shadows_on_two_replicas():
     target, states = targets.RenyiMoment(5, 2, [2]), shallow(5, 160, 0)
     records = qx.states.shadows(states, 600, seed=0)
     model = qx.QNNRegressor(random_state=0).fit(records[:120], target(states[:120]))
-    assert model.windows_ == [(2,)]
+    assert np.argmax(model.explain().shares) == 2
     for new in (records[120:], states[120:]):
         assert model.score(new, target(states[120:])) > 0.9
 

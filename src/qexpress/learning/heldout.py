@@ -57,7 +57,8 @@ class HeldOut:
 
     def doubted(self, n_lucky: float) -> "HeldOut":
         """To be chosen as if its error were larger by this many samples' share."""
-        return replace(self, error=self.error * (1 + n_lucky / self.n_samples))
+        factor = 1 + n_lucky / self.n_samples
+        return replace(self, error=factor * self.error, model_error=factor * self.model_error)
 
     def beats(self, other: "HeldOut", ties: float = 1.0) -> bool:
         """Whether the other error is above this one by more than so many near ties."""

@@ -135,8 +135,8 @@ def least_squares_machine(space: Space, task: ClassTask) -> LearnedOperator:
     distinct = distinct_states(task)[0]
     ridge = Ridge.of(space, Task(distinct.states, 2 * distinct.labels - 1, distinct.weights))
     (errors, leverages), labels = ridge.left_out(), ridge.task.labels[:, ridge.rows]
-    weights, columns = ridge.task.weights[ridge.rows], np.arange(len(ridge.rows))
-    is_wrong = np.array([1 - labels[decide(labels - each), columns] for each in errors[1:]]) / 2
+    weights, classes = ridge.task.weights[ridge.rows], decide(labels)
+    is_wrong = np.array([decide(labels - each) != classes for each in errors[1:]])
     mistakes = is_wrong @ weights / weights.sum()
     # A large ridge ranks the classes as well as the best one, but by ever smaller margins.
     best = int(mistakes.argmin())
@@ -144,4 +144,4 @@ def least_squares_machine(space: Space, task: ClassTask) -> LearnedOperator:
     chosen = np.full(len(labels), 1 + best)
     learned = ridge.operator(chosen, held_out, float(leverages[1 + best]), len(distinct))
     scores = labels - errors[1 + best]
-    return replace(learned, confidence=_confidence(scores, decide(labels), weights / weights.sum()))
+    return replace(learned, confidence=_confidence(scores, classes, weights / weights.sum()))

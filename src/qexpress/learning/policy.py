@@ -12,10 +12,14 @@ class Policy:
             It is a size, and no significance test: on few samples no test can tell errors apart.
         luck: Or if it adds this many samples' share of the error, which is what the best of
             several useless candidates gains by chance.
+        doubt: The more numbers a fit takes from noisy samples, the more its error varies by luck.
+            For the root of that count, it is charged this many samples' share of the noise.
         class_tie: For classes, also if it gets one sample and this share of all more wrong.
         far_tie: The factor on those ties, for a candidate with a thousandth of the unknowns.
         ridge_tie: The share of the model error that a larger ridge may add. A larger ridge gives a
             smaller scale, and so fewer shots.
+        scale_luck: Each doubling of the operator's norm must gain this many samples' share of the
+            error, as it takes four times the shots.
         shrinking_gain: Whoever names the architecture wants its floor, so their operator is shrunk
             only if that lowers the held-out error by this share.
         circuit_share: A circuit is deep enough once it adds this share of the model error.
@@ -39,9 +43,11 @@ class Policy:
 
     tie: float = 0.2
     luck: float = 2.0
+    doubt: float = 3.0
     class_tie: float = 0.01
     far_tie: float = 1.5
     ridge_tie: float = 0.05
+    scale_luck: float = 1.0
     shrinking_gain: float = 0.1
     circuit_share: float = 0.1
     floor_share: float = 1e-3

@@ -85,6 +85,12 @@ class Ridge(ABC):
     def solution(self, ridges: Real) -> tuple[Real, Batch | None, Real]:
         """The weights, anchors and intercepts of a `LearnedOperator`, for (K, 1) ridges."""
 
+    def norms(self) -> Real:
+        """(n_ridges, K): the coefficients' squared norm."""
+        return np.asarray(
+            self.values / (self.values + self.ridges[:, None]) ** 2 @ self.components.T**2
+        )
+
     def spreads(self) -> Real:
         """(n_ridges, K): the coefficients' squared norm, less the variance of the fitted values."""
         gains = self.values * (1 - self.values) / (self.values + self.ridges[:, None]) ** 2
@@ -106,8 +112,7 @@ class Ridge(ABC):
     ) -> LearnedOperator:
         """At these (K,) indices of `ridges`, for a task that had `n_samples` distinct states."""
         ridges = self.ridges[chosen, None]
-        squares = self.components**2 * self.values / (self.values + ridges) ** 2
-        norm = float(np.sqrt(squares.sum(axis=1).mean()))
+        norm = float(np.sqrt(self.norms()[chosen, np.arange(len(chosen))].mean()))
         flags = bool(ridges.any()), len(self.task) < n_samples
         return LearnedOperator(self.space, *self.solution(ridges), norm, held_out, leverage, *flags)
 
@@ -212,9 +217,13 @@ def regress(
         squares: Real = errors**2 @ (weights / weights.sum())
     shot_noise = gain**2 * ridge.spreads() / per_setting
     losses: Real = squares + shot_noise
-    outputs, best = np.arange(len(scatter)), losses.argmin(axis=0)
+    # A tiny ridge can win by luck, with an operator so large that it would take endless shots.
+    doublings = np.log2(1 + ridge.norms() / task.variances) / 2
+    with np.errstate(over="ignore"):
+        scores = losses * (1 + POLICY.scale_luck * doublings / len(ridge.task))
+    outputs, best = np.arange(len(scatter)), scores.argmin(axis=0)
     least = losses[best, outputs]
-    is_near = losses <= least * (1 + POLICY.ridge_tie * leverages[best])
+    is_near = scores <= scores[best, outputs] * (1 + POLICY.ridge_tie * leverages[best])
     chosen = len(losses) - 1 - is_near[::-1].argmax(axis=0)
     # Exact labels need no ridge, whatever rounding makes of the errors.
     is_exact = losses[0] <= 1e3 * ROUNDING_LOSS * task.variances
@@ -225,7 +234,11 @@ def regress(
     shares = (leverages[chosen] * own + noise / 2) / np.where(total > 0, total, 1)
     held_out = HeldOut.of(task, total, shares, len(ridge.task))
     held_out = replace(held_out, loss=float(np.mean(own + scatter + noise)))
-    learned = ridge.operator(chosen, held_out, float(leverages[chosen].mean()), len(distinct))
+    leverage = float(leverages[chosen].mean())
+    held_out = held_out.doubted(
+        POLICY.doubt * (1 - leverage) * max(np.sqrt(leverage * len(ridge.task)) - 1, 0)
+    )
+    learned = ridge.operator(chosen, held_out, leverage, len(distinct))
     intercepts = ridge.means + gain * (learned.intercepts - ridge.means)
     return replace(
         learned, weights=gain * learned.weights, intercepts=intercepts, norm=gain * learned.norm

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from math import log
 
 import numpy as np
 
@@ -85,7 +86,10 @@ class StructuredCandidates:
         if isinstance(task, ClassTask):
             machine = learn if structure in self._shortlist else least_squares_machine
             learned = machine(learned.space, task)
-        held_out = learned.held_out.doubted(structure.luck(learned.space))
+        # It is one of many structures, of which some will look good by luck alone.
+        held_out = learned.held_out.doubted(
+            structure.luck(learned.space) + 2 * log(len(self._structures))
+        )
         wires = {"replicas": structure.space.replicas, "ancillas": 0}
         planned = replace(
             listed,

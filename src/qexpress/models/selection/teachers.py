@@ -6,6 +6,7 @@ Distances are the error that the circuit adds on new states, in units of a const
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,13 +16,17 @@ from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Affine, MagnifiedVote, Readout
 from qexpress.circuits.task import ClassTask, Task, class_labels, decide
 from qexpress.engine.losses import SquaredHinge
+from qexpress.hilbert.hermitian import to_vector
+from qexpress.hilbert.losses import SampleLoss
+from qexpress.hilbert.samples import FeatureSamples
+from qexpress.hilbert.span import Span
 from qexpress.learning.heldout import HeldOut
 from qexpress.learning.neighbours import novelty_weights, states_between, without_faint_directions
 from qexpress.learning.policy import POLICY
 from qexpress.learning.ridge import distinct_states
 from qexpress.learning.spaces import LearnedOperator, WholeState
 from qexpress.support.arrays import Complex, Index, Real
-from qexpress.support.tolerances import ROUNDING_LOSS
+from qexpress.support.tolerances import GRAM_RESOLUTION, ROUNDING_LOSS
 from qexpress.theory.data_study import DataStudy
 from qexpress.theory.landscape import Landscape, Solution
 from qexpress.theory.problem import QUICK
@@ -32,9 +37,15 @@ from qexpress.training.prediction import output_operators, predict
 
 MAX_ANCHORS = 1000
 MAX_DRAWN_AMPLITUDES = 2**22
+EVEN_PRECISION, EVEN_RANGE = 1e-5, 30.0
 FIRST_MAGNIFICATION = 4.0
 USUAL_MAGNIFICATION = 30.0
 """A lead of one over this takes about a thousand shots to see."""
+
+
+class _Directions(NamedTuple):
+    span: Span
+    loss: SampleLoss
 
 
 class Teacher(ABC):
@@ -72,6 +83,10 @@ class Teacher(ABC):
     def readout(self, output: str) -> Readout:
         """One to start from, where `reachable` gives none."""
         return self.study.readout
+
+    def even_lesson(self, readout: Readout) -> tuple[Average, Loss, float] | None:
+        """If the usual lesson is ill-conditioned: a better one, and a loss that is enough."""
+        return None
 
     def goal(self, distance: float) -> float:
         """The lesson's loss at this distance."""
@@ -206,6 +221,29 @@ class Regression(_Drawn):
         squares = float(np.sum((readout.coefficients[:, 1:] * self._balance[:, None]) ** 2))
         ridge = self.goal(self.tolerance) / (18 * squares) if squares else 0.0
         return self._balanced, Loss(ridge=ridge, balance=tuple(self._balance))
+
+    def even_lesson(self, readout: Readout) -> tuple[Average, Loss, float] | None:
+        """Each of the few directions in which the states see the operator, with equal weight.
+
+        A smooth family sees most of them so faintly that a descent on its states stalls.
+        """
+        few = self._balanced.at_most(MAX_ANCHORS)
+        if (
+            readout.name == "bare"
+            or self._precision > EVEN_PRECISION
+            or self.dimension > POLICY.max_span
+        ):
+            return None
+        span, roots = self.training.span(self.replicas), np.sqrt(few.weights)
+        samples = few.loss(span).samples
+        values, vectors = np.linalg.eigh(samples.overlaps() * np.outer(roots, roots))
+        is_seen = values > max(self._precision / 10, GRAM_RESOLUTION * values[-1])
+        mixtures = (vectors[:, is_seen] * roots[:, None] / np.sqrt(values[is_seen])).T
+        directions = FeatureSamples(to_vector(samples.combine(mixtures)), span.dimension)
+        weights = np.minimum(values[is_seen], EVEN_RANGE * self._precision)
+        loss = SampleLoss(directions, few.labels @ mixtures.T, weights)
+        goal = self.goal(self.tolerance) * weights[-1] / values[-1]
+        return _Directions(span, loss), Loss(balance=tuple(self._balance)), goal
 
     def distance(self, network: Network, device: str) -> float:
         return self._relative(self.check.losses(predict(network, self.check.factors, device)))

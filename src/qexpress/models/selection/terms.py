@@ -7,13 +7,14 @@ import numpy as np
 
 from qexpress.batches.base import Qubits
 from qexpress.circuits.architecture import Architecture
+from qexpress.circuits.chain import max_cnots
 from qexpress.circuits.measurement import Measurement, PurityTerm, Term
 from qexpress.circuits.network import Network
 from qexpress.hilbert.qubits import count_qubits
 from qexpress.models.selection.candidate import Built
 from qexpress.support.arrays import Complex, Real
 from qexpress.support.tolerances import ROUNDING
-from qexpress.training.diagonalise import count_cnots, diagonalising_network
+from qexpress.training.diagonalise import diagonalising_network
 from qexpress.training.prediction import output_operators
 
 
@@ -75,7 +76,7 @@ def window_measurement(
         else:
             terms += window_terms(operator, rng)
     measurement = type(empty)(empty.structure, empty.n_qubits, tuple(terms), offset)
-    counts = {network: count_cnots(network) for network in measurement.networks}
+    counts = {network: max_cnots(network) for network in measurement.networks}
     return Built(measurement, sum(counts[term.network] for term in terms))
 
 

@@ -1,5 +1,6 @@
 """The paper's networks: one circuit on replicas of the whole state, read on a wire an output."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -217,40 +218,56 @@ class WholeStateCandidates:
         if solution is not None:
             operators = solution.operators, teacher.basis(), slack * teacher.held_out.unit
             matcher = Matcher(search, architecture, readout, *operators)
-        if settings.optimizer == "adam":
-            run = self._by_adam(architecture, readout, matcher, teacher.goal(enough))
-            found = [(run, judge(run.network))]
-        elif matcher is None or (
-            slack > FINEST_DESCENT
-            and settings.optimizer != "lm"
-            and not isinstance(teacher, Floors)
-        ):
-            goal, lesson = teacher.goal(excess + slack / 3), teacher.lesson(readout)
-            start = teacher.readout(readout.name)
-            found = [grow(search, architecture, start, lesson, goal, judge, enough, search.budget)]
-        else:
-            found = []
-        is_affordable = matcher and (not found or matcher.typical_flops() < search.budget)
-        if (
-            matcher
-            and is_affordable
-            and (not found or (found[0][1] > 2 * enough and settings.optimizer != "adam"))
-        ):
-            run, distance = matcher.run(lambda run: judge(run.network), enough)
-            if distance > enough and run.stop != Stop.CONVERGED:
-                # Short of the operators, the circuit nearest to them does not have the least loss.
-                run = go_on(
-                    search, run, teacher.lesson(readout), teacher.goal(enough), 4 * search.budget
-                )
+        found: list[tuple[Run, float]] = []
+        for run in self._attempts(architecture, readout, matcher, excess, slack):
             found.append((run, judge(run.network)))
+            if keeps_error := found[-1][1] <= max(excess + 2 * slack, EXACT_LOSS):
+                break
         run, distance = min(found, key=lambda pair: pair[1])
-        keeps_error = distance <= max(excess + 2 * slack, EXACT_LOSS)
-        if (
-            distance <= enough or (keeps_error and not teacher.held_out.is_exact)
-        ) and settings.tol != 0:
+        if settings.tol != 0 and (distance <= enough or (keeps_error and slack > EXACT_LOSS)):
             run.stop = Stop.CONVERGED
         floor = teacher.goal(excess) if solution and isinstance(teacher, Floors) else None
         return Built.of(run, keeps_error, floor), distance
+
+    def _attempts(
+        self,
+        architecture: Architecture,
+        readout: Readout,
+        matcher: Matcher | None,
+        excess: float,
+        slack: float,
+    ) -> Iterator[Run]:
+        """Ways to get within `slack` of the nearest operator: those for shallow circuits first."""
+        search, settings, teacher, enough = (
+            self._search,
+            self._settings,
+            self.teacher,
+            excess + slack,
+        )
+        judge = partial(teacher.distance, device=settings.device)
+        if settings.optimizer == "adam":
+            yield self._by_adam(architecture, readout, matcher, teacher.goal(enough))
+            return
+        is_exacting = slack <= FINEST_DESCENT or isinstance(teacher, Floors)
+        if matcher is None or not (is_exacting or settings.optimizer == "lm"):
+            even, start = teacher.even_lesson(readout), teacher.readout(readout.name)
+            goal, budget = teacher.goal(excess + slack / 3), search.budget / (4 if even else 1)
+            yield grow(
+                search, architecture, start, teacher.lesson(readout), goal, judge, enough, budget
+            )[0]
+            if even and not (matcher and matcher.typical_flops() < search.budget / 4):
+                yield grow(
+                    search, architecture, readout, even[:2], even[2], judge, enough, search.budget
+                )[0]
+            if matcher is None or matcher.typical_flops() > search.budget:
+                return
+        run = matcher.run(lambda run: judge(run.network), enough)[0]
+        if run.stop != Stop.CONVERGED and judge(run.network) > enough:
+            # Short of the operators, the circuit nearest to them does not have the least loss.
+            run = go_on(
+                search, run, teacher.lesson(readout), teacher.goal(enough), 4 * search.budget
+            )
+        yield run
 
     def _by_adam(
         self, architecture: Architecture, readout: Readout, matcher: Matcher | None, goal: float
