@@ -33,7 +33,7 @@ class HeldOut:
         """From each output's loss, and the share of it that is not noise."""
         errors, unit = losses / task.constant_losses, float(task.constant_losses.mean())
         model_error = float((errors * model_shares).mean())
-        resolution = (POLICY.class_tie + 1 / n_samples) / unit * isinstance(task, ClassTask)
+        resolution = (POLICY.class_tie) / unit * isinstance(task, ClassTask)
         loss, error = float(losses.mean()), float(errors.mean())
         return cls(loss, error, model_error, unit, n_samples, resolution)
 

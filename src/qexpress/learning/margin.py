@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from qexpress.circuits.task import ClassTask, Task, decide
 from qexpress.learning.heldout import HeldOut
 from qexpress.learning.ridge import Ridge, distinct_states
 from qexpress.learning.spaces import LearnedOperator, Space
 from qexpress.support.arrays import Index, Real
+from qexpress.support.tolerances import GRAM_RESOLUTION
 
 MAX_SAMPLES = 1500
 """A machine's time grows faster than their square, so more are left to a trained circuit."""
@@ -33,30 +34,23 @@ def separate(space: Space, task: ClassTask) -> LearnedOperator:
     mean_row = kernel @ used.weights
     centred = kernel - (mean_row[:, None] + mean_row - mean_row @ used.weights)
     spread = float(centred.diagonal() @ used.weights)
-    centred /= (spread := spread if spread > 1e-13 * kernel.max() else 1.0)
-    folds, found = _folds(used), list[tuple[float, float, float, float]]()
+    centred /= (spread := spread if spread > GRAM_RESOLUTION * kernel.max() else 1.0)
+    folds, hinges = _folds(used), list[float]()
+    found: list[tuple[HeldOut, float, float]] = []
     for penalty in PENALTIES:
         scores, is_hard = np.zeros(used.labels.shape), True
         for training, held in folds:
             weights, intercepts = _machines(centred, used, training, penalty)
             scores[:, held] = weights @ centred[:, held] + intercepts[:, None]
             is_hard &= bool((abs(weights) < 0.99 * penalty * len(used) * used.weights).all())
-        hinge = (1 - (2 * used.labels - 1) * scores).clip(0) @ used.weights
-        found.append(
-            (
-                float(used.losses(scores)[0]),
-                float(hinge.mean()),
-                penalty,
-                _confidence(scores, used.classes, used.weights),
-            )
-        )
+        found.append((*_judged(task, scores, used.classes, used.weights, used.n_distinct), penalty))
+        hinges.append(float(np.mean((1 - (2 * used.labels - 1) * scores).clip(0) @ used.weights)))
         # Larger penalties take ever longer, and change nothing once no sample is inside the margin.
-        if is_hard or (len(found) > 2 and found[-1][1] > 0.97 * found[-2][1]):
+        if is_hard or (len(hinges) > 2 and hinges[-1] > 0.97 * hinges[-2]):
             break
-    mistakes, _, penalty, confidence = min(found)
+    held_out, confidence, penalty = min(found, key=lambda each: each[0].error)
     weights, intercepts = _machines(centred, used, np.arange(len(used)), penalty)
     norm = float(np.sqrt(abs(np.vdot(weights @ centred, weights)) / spread / len(weights)))
-    held_out = HeldOut.of(task, np.array([mistakes]), MODEL_SHARE, used.n_distinct)
     weights, leverage = weights / spread, min(space.n_unknowns / len(used), 1.0)
     return LearnedOperator(
         space,
@@ -72,19 +66,35 @@ def separate(space: Space, task: ClassTask) -> LearnedOperator:
 
 
 def majority_error(task: ClassTask) -> HeldOut:
-    return HeldOut.of(task, task.constant_losses, MODEL_SHARE, task.n_distinct)
+    return _held_out(
+        task, float(task.constant_losses[0]), 1 - task.priors @ task.priors, task.n_distinct
+    )
 
 
-def _confidence(scores: Real, classes: Index, weights: Real) -> float:
-    """Temperature scaling of held-out scores. As in Platt's method, no label counts as certain."""
+def _held_out(task: ClassTask, mistakes: float, doubts: float, n_samples: int) -> HeldOut:
+    """Mistakes are a coarse count, so choices also go by the probability of wrong classes."""
+    held_out = HeldOut.of(task, np.array([(mistakes + doubts) / 2]), MODEL_SHARE, n_samples)
+    return replace(held_out, loss=mistakes)
+
+
+def _judged(
+    task: ClassTask, scores: Real, classes: Index, weights: Real, n_samples: int
+) -> tuple[HeldOut, float]:
+    """The error of held-out scores, and their confidence by temperature scaling."""
+    mistakes = float(weights @ (decide(scores) != classes))
     scores = np.concatenate([0 * scores, scores]) if len(scores) == 1 else scores
-    doubt = 1 / (len(classes) + 2)
-    targets = (1 - doubt) * np.eye(len(scores))[:, classes] + doubt / len(scores)
+    # As in Platt's method, no label counts as certain.
+    truth, share = np.eye(len(scores))[:, classes] * weights, 1 / (len(classes) + 2)
+    targets = (1 - share) * truth + share / len(scores) * weights
 
     def surprise(logarithm: float) -> float:
-        return float(-np.sum((targets * log_softmax(np.exp(logarithm) * scores, axis=0)) @ weights))
+        return float(-np.vdot(targets, log_softmax(np.exp(logarithm) * scores, axis=0)))
 
-    return float(np.exp(minimize_scalar(surprise, bounds=(-5, 10), options={"xatol": 0.01}).x))
+    confidence = float(
+        np.exp(minimize_scalar(surprise, bounds=(-5, 10), options={"xatol": 0.02}).x)
+    )
+    doubts = 1 - float(np.vdot(truth, softmax(confidence * scores, axis=0)))
+    return _held_out(task, mistakes, doubts, n_samples), confidence
 
 
 def _merged(task: ClassTask) -> ClassTask:
@@ -139,9 +149,8 @@ def least_squares_machine(space: Space, task: ClassTask) -> LearnedOperator:
     is_wrong = np.array([decide(labels - each) != classes for each in errors[1:]])
     mistakes = is_wrong @ weights / weights.sum()
     # A large ridge ranks the classes as well as the best one, but by ever smaller margins.
-    best = int(mistakes.argmin())
-    held_out = HeldOut.of(task, mistakes[[best]], MODEL_SHARE, len(ridge.task))
-    chosen = np.full(len(labels), 1 + best)
-    learned = ridge.operator(chosen, held_out, float(leverages[1 + best]), len(distinct))
-    scores = labels - errors[1 + best]
-    return replace(learned, confidence=_confidence(scores, classes, weights / weights.sum()))
+    best = 1 + int(mistakes.argmin())
+    scores, weights = labels - errors[best], weights / weights.sum()
+    held_out, confidence = _judged(task, scores, classes, weights, len(ridge.task))
+    chosen, leverage = np.full(len(labels), best), float(leverages[best])
+    return replace(ridge.operator(chosen, held_out, leverage, len(distinct)), confidence=confidence)

@@ -14,7 +14,7 @@ class Policy:
             several useless candidates gains by chance.
         doubt: The more numbers a fit takes from noisy samples, the more its error varies by luck.
             For the root of that count, it is charged this many samples' share of the noise.
-        class_tie: For classes, also if it gets one sample and this share of all more wrong.
+        class_tie: For classes, also if it gets this share of the samples more wrong.
         far_tie: The factor on those ties, for a candidate with a thousandth of the unknowns.
         ridge_tie: The share of the model error that a larger ridge may add. A larger ridge gives a
             smaller scale, and so fewer shots.

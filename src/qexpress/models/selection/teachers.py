@@ -293,7 +293,7 @@ class Classification(_Drawn):
         # No mistake in N samples still leaves room for about one.
         one_mistake = 1 / (learned.held_out.n_samples * learned.held_out.unit)
         self.tolerance = max(self.tolerance, POLICY.circuit_share * one_mistake)
-        self.is_open = self.is_open and (learned.is_partial or not learned.held_out.is_exact)
+        self.is_open = self.is_open and (learned.is_partial or learned.held_out.loss > 0)
 
     def _labelled(self, factors: Complex, weights: Real) -> Task:
         assert isinstance(self._task, ClassTask)
