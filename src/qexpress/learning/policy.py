@@ -15,6 +15,8 @@ class Policy:
         doubt: The more numbers a fit takes from noisy samples, the more its error varies by luck.
             For the root of that count, it is charged this many samples' share of the noise.
         class_tie: For classes, also if it gets this share of the samples more wrong.
+        shared_lead: For a chain's classes, how many more mistakes a shared operator may make. Edges
+            help the others on the samples, and tie them to one length.
         far_tie: The factor on those ties, for a candidate with a thousandth of the unknowns.
         ridge_tie: The share of the model error that a larger ridge may add. A larger ridge gives a
             smaller scale, and so fewer shots.
@@ -45,6 +47,7 @@ class Policy:
     luck: float = 2.0
     doubt: float = 3.0
     class_tie: float = 0.01
+    shared_lead: float = 3.0
     far_tie: float = 1.5
     ridge_tie: float = 0.05
     scale_luck: float = 1.0

@@ -46,6 +46,12 @@ class StructuredCandidates:
         listed = Candidate(structure.name, self._cost(structure))
         return replace(listed, advance=lambda: [self._planned(listed, structure)])
 
+    @property
+    def _is_phase(self) -> bool:
+        """A chain's class is taken for a bulk property. Only "shared" carries it to any length."""
+        is_chain = self._task.states.lengths.max() > POLICY.window_wires
+        return isinstance(self._task, ClassTask) and bool(is_chain)
+
     def _cost(self, structure: Structure) -> tuple[float, ...]:
         """The unknowns. Among equals, "shared" comes first, as it applies to any length."""
         space, longest = structure.space, int(self._task.states.lengths.max())
@@ -58,8 +64,7 @@ class StructuredCandidates:
             )
         assert isinstance(space, WindowSpace)
         size = space.dimension**2 if structure.kind == "window" else space.n_unknowns
-        # A class of a chain is a bulk property, which one window or a sum would tie to one length.
-        if isinstance(self._task, ClassTask) and structure.kind != "shared" and longest > 4:
+        if self._is_phase and structure.kind != "shared":
             size = max(size, 4**POLICY.window_wires + size / 4**POLICY.window_wires)
         return size, structure.kind != "shared", space.replicas
 
@@ -90,6 +95,9 @@ class StructuredCandidates:
         held_out = learned.held_out.doubted(
             structure.luck(learned.space) + 2 * log(len(self._structures))
         )
+        if self._is_phase and structure.kind == "shared" and held_out.error < POLICY.open_share:
+            head_start = min(POLICY.shared_lead / len(task), 4 * POLICY.class_tie) / held_out.unit
+            held_out = replace(held_out, error=max(held_out.error - head_start, held_out.error / 4))
         wires = {"replicas": structure.space.replicas, "ancillas": 0}
         planned = replace(
             listed,
