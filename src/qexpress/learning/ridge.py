@@ -235,9 +235,9 @@ def regress(
     held_out = HeldOut.of(task, total, shares, len(ridge.task))
     held_out = replace(held_out, loss=float(np.mean(own + scatter + noise)))
     leverage = float(leverages[chosen].mean())
-    held_out = held_out.doubted(
-        POLICY.doubt * (1 - leverage) * max(np.sqrt(leverage * len(ridge.task)) - 1, 0)
-    )
+    freedom = (1 - leverage) * max(np.sqrt(leverage * len(ridge.task)) - 1, 0)
+    size = float(doublings[chosen, outputs].mean())
+    held_out = held_out.doubted(POLICY.doubt * freedom + 2 * POLICY.scale_luck * size)
     learned = ridge.operator(chosen, held_out, leverage, len(distinct))
     intercepts = ridge.means + gain * (learned.intercepts - ridge.means)
     return replace(

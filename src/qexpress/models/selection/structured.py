@@ -110,6 +110,7 @@ class StructuredCandidates:
         def build() -> list[Candidate]:
             built = self._build(structure, learned)
             distance = self._distance(built.measurement, learned)
+            built = replace(built, keeps_error=not held_out.beats(held_out.plus(distance / 2)))
             return [
                 replace(planned, stage=Stage.BUILT, held_out=held_out.plus(distance), built=built)
             ]

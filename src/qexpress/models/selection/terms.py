@@ -1,6 +1,6 @@
 """From operators on windows, or purities, to a measurement with a real circuit for each term."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,8 @@ from qexpress.support.arrays import Complex, Real
 from qexpress.support.tolerances import ROUNDING
 from qexpress.training.diagonalise import diagonalising_network
 from qexpress.training.prediction import output_operators
+
+FINEST_SHORTCUT = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,22 +43,20 @@ def window_terms(operator: WindowOperator, rng: np.random.Generator) -> list[Ter
     matrix, windows, states = operator.matrix, operator.windows, operator.states
     width = len(windows[0])
     architecture = Architecture(width, count_qubits(len(matrix)) // width, 0)
-    judge: Callable[[Network], float] | None = None
-    if states is not None and operator.tolerance:
+    # So close a fit takes every gate anyway, and converges sooner if all states weigh the same.
+    if states is None or operator.tolerance <= FINEST_SHORTCUT * np.linalg.norm(matrix, 2) ** 2:
+        network = diagonalising_network(matrix[None], architecture, rng)
+    else:
         identity, flat = np.eye(len(matrix), dtype=complex), states.reshape(len(states), -1)
 
         def judge(network: Network) -> float:
             error = output_operators(network, identity)[0] - matrix
             return float(np.mean((flat @ error.conj().ravel()).real ** 2))
 
-    network = diagonalising_network(
-        matrix[None],
-        architecture,
-        rng,
-        mean_state=None if states is None else states.mean(axis=0),
-        tolerance=operator.tolerance,
-        judge=judge,
-    )
+        mean, allowed = states.mean(axis=0), operator.tolerance
+        network = diagonalising_network(
+            matrix[None], architecture, rng, mean_state=mean, tolerance=allowed, judge=judge
+        )
     values = np.outer(operator.outputs, network.outcome_values[0]) / len(windows)
     network = network.with_values(values)
     return [Term(window, network) for window in windows]
