@@ -11,6 +11,7 @@ import numpy as np
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.layout import Layout, Pair
 from qexpress.circuits.network import Network
+from qexpress.circuits.readouts import Readout
 from qexpress.support.arrays import Complex
 from qexpress.support.tolerances import ROUNDING
 
@@ -60,6 +61,9 @@ class Chain:
         gates = (both[:, 0, :, None, :, None] * both[:, 1, None, :, None, :]).reshape(-1, 4, 4)
         gates[: len(self)] *= CZ
         return np.asarray(gates)
+
+    def network(self, readout: Readout) -> Network:
+        return Network(self.architecture, self.layout, self.gates(), readout)
 
     def with_gates(self, gates: Complex) -> "Chain":
         """The inverse of `gates`, up to phases. It also removes any drift from that form."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from qexpress.hilbert.pauli_spectrum import walsh_hadamard
 from qexpress.support.arrays import Complex, Index, Real
+from qexpress.support.tolerances import ROUNDING
 
 
 class Freedom(NamedTuple):
@@ -52,7 +53,9 @@ class Readout(ABC):
     @cached_property
     def strings(self) -> Index:
         """The subsets of the wires, numbered as outcomes are, whose X strings the outputs need."""
-        return 1 + np.flatnonzero(walsh_hadamard(self.trained_values)[:, 1:].any(axis=0))
+        values = self.trained_values
+        noise = ROUNDING / 10 * values.shape[1] * np.ptp(values, axis=1, keepdims=True)
+        return 1 + np.flatnonzero((np.abs(walsh_hadamard(values)[:, 1:]) > noise).any(axis=0))
 
     @cached_property
     def coefficients(self) -> Real:

@@ -118,3 +118,16 @@ def _two_links(operators: Complex) -> Complex:
 
 
 _LINKS: list[Callable[[Complex], Complex]] = [_no_link, _one_link, _two_links]
+
+
+def complete_chain(architecture: Architecture) -> Chain:
+    """An informationally complete measurement, from one ancilla and one CZ for each input.
+
+    A Bell measurement of a qubit and an ancilla along (1, 1, 1) is the qubit's tetrahedral one.
+    """
+    ancillas, inputs = architecture.ancilla_wires, architecture.placement[architecture.ancillas :]
+    link = np.stack([PAULIS["I"], adjoint(_to_z(np.ones(3)))])
+    pairs = tuple(zip(inputs, ancillas, strict=False))
+    finals = np.tile(PAULIS["I"], (architecture.n_wires, 1, 1))
+    wires = tuple(range(architecture.n_wires))
+    return Chain(architecture, pairs, np.tile(link, (len(pairs), 1, 1, 1)), wires, finals)

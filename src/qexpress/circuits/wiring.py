@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -67,25 +68,41 @@ class Wiring:
 
     def extensions(self, chain: Chain, rng: np.random.Generator) -> Iterator[Chain]:
         """With one more link, on each pair that is coupled, or can be by moving the inputs."""
-        n_wires = chain.architecture.n_wires
-        may_move = self.moves_inputs and (self.moves_readout or len(chain.readout) == n_wires)
-        pairs = list(combinations(range(n_wires), 2)) if may_move else self.coupling
+        pairs = list(combinations(range(chain.architecture.n_wires), 2))
         for index in rng.permutation(len(pairs)):
-            position = int(rng.integers(len(chain) + 1))
-            longer = chain.with_link(position, pairs[index], rng)
-            if pairs[index] in self.coupling:
-                yield longer
-            elif (places := self._places(longer.pairs, n_wires)) is not None:
-                yield longer.moved(places)
+            yield from self.fitted(
+                chain.with_link(int(rng.integers(len(chain) + 1)), pairs[index], rng)
+            )
+
+    def mirrored(self, chain: Chain, rng: np.random.Generator) -> Iterator[Chain]:
+        """With one more link on each replica, between the same two qubits."""
+        architecture = chain.architecture
+        for first, second in combinations(range(architecture.n_qubits), 2):
+            longer = chain
+            for wires in map(architecture.replica_wires, range(architecture.replicas)):
+                longer = longer.with_link(len(longer), (wires[first], wires[second]), rng)
+            yield from self.fitted(longer)
+
+    def fitted(self, chain: Chain) -> list[Chain]:
+        """The chain, with its wires moved if they must be and may be; or none if it cannot run."""
+        n_wires = chain.architecture.n_wires
+        if self._coupled.issuperset(chain.pairs):
+            return [chain]
+        may_move = self.moves_inputs and (self.moves_readout or len(chain.readout) == n_wires)
+        places = self._places(chain.pairs, n_wires) if may_move else None
+        return [] if places is None else [chain.moved(places)]
+
+    @cached_property
+    def _coupled(self) -> set[Pair]:
+        return {*self.coupling, *((b, a) for a, b in self.coupling)}
 
     def _places(self, pairs: tuple[Pair, ...], n_wires: int) -> tuple[int, ...] | None:
         """A new place for each wire, such that all these pairs are coupled, if there is one."""
-        coupled = {*self.coupling, *(pair[::-1] for pair in self.coupling)}
         linked = list(dict.fromkeys(wire for pair in pairs for wire in pair))
 
         def completions(places: dict[int, int]) -> Iterator[dict[int, int]]:
             placed = ((places[a], places[b]) for a, b in pairs if a in places and b in places)
-            if not coupled.issuperset(placed):
+            if not self._coupled.issuperset(placed):
                 return
             free = [place for place in range(n_wires) if place not in places.values()]
             if len(places) == len(linked):
@@ -96,7 +113,7 @@ class Wiring:
                 yield from completions(places | {linked[len(places)]: place})
 
         found = next(completions({}), None)
-        return (found and tuple(found[wire] for wire in range(n_wires))) or None
+        return None if found is None else tuple(found[wire] for wire in range(n_wires))
 
     def _rewired(self, chain: Chain, rng: np.random.Generator) -> Chain:
         """With two neighbouring wires exchanged, at the input or at the readout."""

@@ -52,6 +52,9 @@ def diagnose(
     data: Data,
     reading: Reading,
     classify: Classify = None,
+    shots: Annotated[
+        int | None, Option(help="For each state: adds the least error of any measurement.")
+    ] = None,
     plot: Plot = None,
     as_json: Json = False,
 ) -> None:
@@ -61,7 +64,7 @@ def diagnose(
         check_writable(plot, data)
     states, labels = reading.read_labelled(data)
     with progress_bar():
-        diagnosis = qx.diagnose(states, labels, classify=classify)
+        diagnosis = qx.diagnose(states, labels, classify=classify, shots=shots)
     if plot is not None:
         diagnosis.plot(plot)
     show(diagnosis.to_dict(), diagnosis.__repr__, as_json)

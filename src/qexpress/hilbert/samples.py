@@ -84,22 +84,22 @@ def overlaps(factors: Complex, others: Complex) -> Real:
 
 class PureSamples(Samples):
     def __init__(self, vectors: Complex) -> None:
-        self._vectors = np.ascontiguousarray(vectors)
+        self.vectors = np.ascontiguousarray(vectors)
         self._real = vectors.real.dtype
         self.dimension = vectors.shape[1]
 
     def __len__(self) -> int:
-        return len(self._vectors)
+        return len(self.vectors)
 
     @property
     def flops(self) -> float:
-        return self._vectors.itemsize / 2 * len(self) * self.dimension**2
+        return self.vectors.itemsize / 2 * len(self) * self.dimension**2
 
     def take(self, rows: Index | slice) -> Samples:
-        return PureSamples(self._vectors[rows])
+        return PureSamples(self.vectors[rows])
 
     def rough(self) -> Samples:
-        return PureSamples(self._vectors.astype(np.complex64))
+        return PureSamples(self.vectors.astype(np.complex64))
 
     def _chunks(self, part: slice) -> list[slice]:
         step = max(256, _CHUNK_ENTRIES // 8 // self.dimension)
@@ -107,11 +107,11 @@ class PureSamples(Samples):
 
     def expectations(self, operators: Complex) -> Real:
         values = np.empty((len(operators), len(self)))
-        transposes = operators.swapaxes(1, 2).astype(self._vectors.dtype, copy=False)
+        transposes = operators.swapaxes(1, 2).astype(self.vectors.dtype, copy=False)
 
         def work(part: slice) -> None:
             for rows in self._chunks(part):
-                vectors = self._vectors[rows]
+                vectors = self.vectors[rows]
                 images = vectors @ transposes
                 values[:, rows] = np.vecdot(vectors.view(self._real), images.view(self._real))
 
@@ -122,7 +122,7 @@ class PureSamples(Samples):
         def work(part: slice) -> Complex:
             total = np.zeros((len(coefficients), self.dimension, self.dimension), complex)
             for rows in self._chunks(part):
-                vectors = self._vectors[rows]
+                vectors = self.vectors[rows]
                 total += vectors.T @ (
                     coefficients[:, rows, None].astype(self._real) * vectors.conj()
                 )
@@ -133,12 +133,12 @@ class PureSamples(Samples):
 
     def features(self) -> Real:
         # Re + Im of a b^*, as one real product of rank two.
-        real, imaginary = self._vectors.real, self._vectors.imag
+        real, imaginary = self.vectors.real, self.vectors.imag
         left = np.stack([real + imaginary, imaginary - real], axis=2)
         return np.asarray((left @ np.stack([real, imaginary], axis=1)).reshape(len(self), -1))
 
     def overlaps(self) -> Real:
-        return overlaps(self._vectors[:, None], self._vectors[:, None])
+        return overlaps(self.vectors[:, None], self.vectors[:, None])
 
 
 class FeatureSamples(Samples):

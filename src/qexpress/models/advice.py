@@ -30,6 +30,7 @@ def remedy(floor: Floor, study: Study) -> str:
     remedies = {
         "degree": "more replicas",
         "spectrum": "an ancilla",
+        "shots": "more shots",
         "norm": affine,
         "incompatible": "an affine output, or more replicas",
     }
@@ -57,7 +58,11 @@ def explain(study: Study, fitted: Fitted, settings: Settings) -> Explanation:
     replicas = architecture.replicas
     if not study.fits_limits(replicas) or study.span(replicas).dimension > MAX_EXPLAINED_SPAN:
         return unexamined(fitted)
-    floor, gap = find_floor(study, architecture, fitted.network.readout.name), _gap(fitted)
+    output = fitted.network.readout.name
+    if output == "table" and fitted.classes is not None:
+        return unexamined(fitted)
+    shots = settings.shots if output == "table" else None
+    floor, gap = find_floor(study, architecture, output, shots=shots), _gap(fitted)
     if gap is not None and -EXACT_LOSS * study.variance < gap < 0:
         gap = 0.0  # Only rounding error makes it negative.
     attainable = min(floor.upper, loss)

@@ -1,7 +1,7 @@
 """Before training: what each architecture can reach, and which one to take."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,18 @@ from qexpress.models.selection.constant import CONSTANT
 from qexpress.models.selection.search import Search
 from qexpress.models.selection.steps import Selection
 from qexpress.models.selection.whole import WholeStateCandidates
+from qexpress.models.settings import Settings
+from qexpress.models.shot_floors import ShotFloors
 from qexpress.report.diagnosis import diagnosis_html, diagnosis_text, plot_diagnosis
 from qexpress.states import haar
 from qexpress.support.atomic import PathLike
+from qexpress.support.errors import InputError
 from qexpress.support.threads import own_threads
 from qexpress.targets import Target
 from qexpress.theory.data_study import DataStudy
 from qexpress.theory.dimensions import rule_holds
-from qexpress.theory.floors import OUTPUTS, Floor, find_floor, make_study
+from qexpress.theory.floors import OUTPUTS, Floor, check_floor_shots, find_floor, make_study
+from qexpress.theory.landscape import ANY_WIDTH
 from qexpress.theory.problem import QUICK
 from qexpress.theory.study import USUAL_REPLICAS, Study
 
@@ -38,7 +42,7 @@ class Row:
 
     Attributes:
         span: The dimension d0 of the inputs' span.
-        floors: By output, "bare" and "affine".
+        floors: By output, "bare", "affine" and "table".
         held_out: By output: the cross-validated loss; for classes, the share of mistakes.
         helstrom: For two classes, the best single-shot success on these samples, and the held-out
             success of such a measurement.
@@ -92,6 +96,7 @@ class Diagnosis:
         noise: The estimated standard deviation of what no examined architecture explains.
         notes: What limits these verdicts.
         candidates: Those that `fit` would compare, before it builds any circuit.
+        shot_floors: If shots were given: by number of replicas, the least error that they allow.
     """
 
     rows: tuple[Row, ...]
@@ -103,6 +108,7 @@ class Diagnosis:
     variance: float | None
     notes: tuple[str, ...]
     candidates: Candidates
+    shot_floors: dict[int, ShotFloors] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Row:
         return {row.architecture.name: row for row in self.rows}[name]
@@ -112,6 +118,7 @@ class Diagnosis:
             "rows": [row.to_dict() for row in self.rows],
             "notes": list(self.notes),
             "candidates": self.candidates.to_dicts(),
+            "shot_floors": [each.to_dict() for each in self.shot_floors.values()],
         }
 
     def __repr__(self) -> str:
@@ -121,13 +128,18 @@ class Diagnosis:
         return diagnosis_html(self.to_dict())
 
     def plot(self, path: PathLike) -> None:
-        """Draw each architecture's floors to a .png, .pdf or .svg file."""
+        """Draw each architecture's floors, and any shot floors, to a .png, .pdf or .svg file."""
         plot_diagnosis(self.to_dict(), path)
 
 
 @own_threads()
 def diagnose(
-    source: Any, labels: Any = None, *, sample_weight: Any = None, classify: bool | None = None
+    source: Any,
+    labels: Any = None,
+    *,
+    sample_weight: Any = None,
+    classify: bool | None = None,
+    shots: int | None = None,
 ) -> Diagnosis:
     """The floor of every architecture, what sets it, and a recommendation.
 
@@ -135,16 +147,31 @@ def diagnose(
         source: A target, which is examined over Haar-random pure states; or states. A `Function`
             has no operator, so it is examined on a sample of such states.
         labels: With states: numbers, one column for each output; or classes.
+        sample_weight: (N,) weights of the states.
         classify: Whether the labels are classes. By default they are if they are not numbers.
+        shots: How many each state will get. The diagnosis then has the least error of any
+            measurement on each number of replicas, and recommends for that many shots.
+
+    Returns:
+        A `Diagnosis`, which prints as a table.
+
+    Raises:
+        InputError: If `shots` is given for classes.
 
     >>> import qexpress as qx
     >>> qx.diagnose(qx.targets.RenyiMoment(n_qubits=2, order=2, subsystem=[0])).recommended
     'D+A'
     """
+    shots = check_floor_shots(shots)
     if isinstance(source, Target) and source.degree is None and labels is None:
         states = haar(source.n_qubits, FUNCTION_SAMPLES, seed=0)
         source, labels = states, source(states)
     if labels is not None and are_classes(labels, classify):
+        if shots:
+            raise InputError(
+                "A shot floor bounds a squared error, and these labels are classes. Leave shots "
+                "out; for two classes the diagnosis gives the best success of a single shot."
+            )
         study: Study = DataStudy(classification_task(source, labels, sample_weight)[0], QUICK)
     else:
         study = make_study(source, labels, sample_weight, QUICK)
@@ -170,7 +197,7 @@ def diagnose(
     degree = next((m for m in counts if is_law and study.error(m).is_exact), None)
     noise = noise_variance(study, architecture.replicas)
     candidates = Candidates.of(selection.candidates, chosen)
-    return Diagnosis(
+    diagnosis = Diagnosis(
         rows=rows,
         recommended=architecture.name,
         settings={} if chosen.name == CONSTANT else chosen.settings,
@@ -180,6 +207,29 @@ def diagnose(
         variance=study.variance,
         notes=tuple(_notes(study, architecture.replicas, degree, rows, candidates)),
         candidates=candidates,
+    )
+    return _for_shots(diagnosis, study, shots) if shots else diagnosis
+
+
+def _for_shots(diagnosis: Diagnosis, study: Study, shots: int) -> Diagnosis:
+    """With its shot floors, and the choice that a fit for this many shots would make."""
+    examined = sorted({row.architecture.replicas for row in diagnosis.rows if row.floors})
+    selection = Selection(Search(study.with_shots(shots), Settings(shots=shots)))
+    chosen = selection.recommend()
+    replicas = chosen.settings.get("replicas", 1)
+    sentence = (
+        f"For {shots:,} shots, use {_plural(replicas, 'replica')} and a table: the expected error "
+        f"on new states is {chosen.held_out.loss:.3g}, from {replicas * shots:,} copies of each."
+    )
+    if chosen.name == CONSTANT:
+        sentence = f"With {shots:,} shots, no candidate beats a constant."
+    return replace(
+        diagnosis,
+        recommended=Architecture(study.n_qubits, replicas, 0).name,
+        settings=({} if chosen.name == CONSTANT else chosen.settings) | {"shots": shots},
+        recommendation=sentence,
+        candidates=Candidates.of(selection.candidates, chosen),
+        shot_floors={m: ShotFloors.of(study, m, shots) for m in examined},
     )
 
 
@@ -196,13 +246,17 @@ def _row(study: Study, architecture: Architecture, family: WholeStateCandidates)
     replicas, is_vote = architecture.replicas, isinstance(study.readout, Vote)
     if not study.is_worth_examining(replicas):
         return Row(architecture, None, {}, {}, "")
-    floors = {output: find_floor(study, architecture, output) for output in OUTPUTS[: 2 - is_vote]}
+    outputs = ("bare",) if is_vote else (*OUTPUTS, "table")
+    floors = {output: find_floor(study, architecture, output) for output in outputs}
     held_out, helstrom = {}, None
     if isinstance(study, DataStudy):
         error = study.error(replicas)
         for output, floor in floors.items():
             if error.is_exact and not is_vote:
                 held_out[output] = error.loss + floor.upper
+            elif output == "table":
+                free = study.landscape(replicas).best(ANY_WIDTH, output)
+                held_out[output] = error.loss + max(floor.upper - free.loss, 0.0)
             elif plan := family.plan(architecture, output):
                 held_out[output] = plan.held_out.loss
             elif is_vote or output == "affine":

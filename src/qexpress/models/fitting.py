@@ -59,7 +59,9 @@ def fit(search: Search, validation: Task | None) -> tuple[Fitted, list[str]]:
 
 def study_of(source: Task | Target, shots: int | None = None) -> Study:
     return (
-        DataStudy(source, QUICK, shots) if isinstance(source, Task) else TargetStudy(source, QUICK)
+        DataStudy(source, QUICK, shots)
+        if isinstance(source, Task)
+        else TargetStudy(source, QUICK, shots)
     )
 
 

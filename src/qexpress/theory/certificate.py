@@ -109,19 +109,19 @@ def shot_bound(
 ) -> float:
     """An expected squared error that no mean of this many shots gets below, on any circuit.
 
-    L_s is mean y^2 - 2 mean y <O> + (1 - 1/s) mean <O>^2 + mean <O^2> / s. Its third term lies above
-    its tangent at the certificate's predictions, and with that in its place the minimum is explicit.
+    L_s is mean y^2 - 2 mean y <O> + (1 - 1/s) mean <O>^2 + mean <O^2> / s. Its third term lies
+    above its tangent at the certificate's predictions. With that instead, the minimum is explicit.
     """
-    share, slack, point = 1 / shots, caution * ROUNDING, certificate.point
+    share, slack = 1 / shots, caution * ROUNDING
+    point, errors = certificate.point, certificate.residuals
     if isinstance(loss, HaarLoss) and point is not None and point.size == loss.dimension**2:
         point = ((point + adjoint(point)) / 2).ravel()
         bend = (1 - share) * loss.form(point)
         linear = loss.pull - bend
         terms = [loss.label_size**2, -inner(point, bend)]
         terms.append(-shots * loss.dimension * inner(linear, linear))
-    elif isinstance(loss, SampleLoss) and np.shape(certificate.residuals) == loss.labels.shape:
-        assert certificate.residuals is not None
-        terms = _shot_terms(loss, certificate.residuals, shots, slack)
+    elif isinstance(loss, SampleLoss) and errors is not None and errors.shape == loss.labels.shape:
+        terms = _shot_terms(loss, errors, shots, slack)
     else:
         return 0.0
     total = sum(terms) - slack * sum(map(abs, terms))

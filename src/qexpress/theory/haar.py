@@ -153,7 +153,7 @@ class HaarProblem:
         return self
 
     def solve(self, weight: float = 1.0, ridge: float = 0.0) -> Complex:
-        """(weight G + ridge)^-1 pull. A step of 1 / eigenvalue clears that eigenspace's residual."""
+        """(weight G + ridge)^-1 pull. A step of 1 / eigenvalue settles that eigenspace."""
         pull, solution = self.definition.pull, np.zeros_like(self.definition.pull)
         # The second round removes the rounding errors that the long steps of the first enlarge.
         for eigenvalue in self._eigenvalues[::-1] * 2:

@@ -84,6 +84,10 @@ class Study(ABC):
         """(K, 2**n_readout) values of the bare outputs."""
         return self.readout.trained_values
 
+    @cached_property
+    def without_shots(self) -> "Study":
+        return self.with_shots(None)
+
     def estimate(self, replicas: int) -> Complex:
         """The operators that are expected to do best on new states."""
         return self.landscape(replicas).problem.least_squares

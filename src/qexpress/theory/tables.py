@@ -6,7 +6,8 @@ from scipy import linalg
 from qexpress.hilbert.hermitian import adjoint
 from qexpress.hilbert.losses import SampleLoss
 from qexpress.support.arrays import Complex, Real
-from qexpress.support.tolerances import ROUNDING
+from qexpress.support.threads import gram
+from qexpress.support.tolerances import GRAM_RESOLUTION, ROUNDING
 
 
 def best_table(probabilities: Real, labels: Real, weights: Real, shots: float = np.inf) -> Real:
@@ -18,10 +19,15 @@ def best_table(probabilities: Real, labels: Real, weights: Real, shots: float = 
     """
     means, roots = (labels @ weights)[:, None], np.sqrt(weights)
     scales = np.sqrt(weights @ probabilities).clip(ROUNDING)
-    left, values, right = linalg.svd(roots[:, None] * probabilities / scales, full_matrices=False)
-    gains = values / ((1 - 1 / shots) * values**2 + 1 / shots).clip(ROUNDING**2)
-    gains[values < 100 * ROUNDING] = 0
-    return np.asarray(((labels - means) * roots @ left * gains) @ right / scales + means)
+    design, centred = roots[:, None] * probabilities / scales, (labels - means) * roots
+    if shots * GRAM_RESOLUTION < 1e-3:
+        form = (1 - 1 / shots) * gram(design) + np.eye(len(scales)) / shots
+        solution = linalg.cho_solve(linalg.cho_factor(form), design.T @ centred.T).T
+    else:
+        left, values, right = linalg.svd(design, full_matrices=False)
+        gains = values / (values**2 + 1 / shots).clip(ROUNDING**2) * (values > 100 * ROUNDING)
+        solution = (centred @ left * gains) @ right
+    return np.asarray(solution / scales + means)
 
 
 def joint_measurements(

@@ -12,7 +12,6 @@ Each strand is a generator that yields what each refit cost, so that they can sh
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
-from math import inf
 from typing import TypeVar
 
 import numpy as np
@@ -61,6 +60,11 @@ class Goal(ABC):
     n_conditions: int
     fewest: int
 
+    @property
+    def check_flops(self) -> float:
+        """What `fits` costs."""
+        return 0.0
+
     @abstractmethod
     def objective(self, circuit: Circuit) -> Residuals: ...
 
@@ -106,10 +110,6 @@ class CnotSearch:
     def ascend(self, empty: Chain, most: int, max_flops: float) -> None:
         """Add up to `most` links to a chain that has none, until one fits or the work is spent."""
         self._work(self._ascents(empty, most), max_flops)
-
-    def attempt(self, chain: Chain) -> None:
-        """Refit this one chain, and keep it if it then fits."""
-        self._work(self._keep(self._anneal(chain, None, 0)), inf)
 
     def improve(self, chain: Chain, max_flops: float, patience: float = 60) -> Chain:
         """From a chain that fits, until the work is spent or no chain can be shorter.
@@ -163,24 +163,31 @@ class CnotSearch:
         """Add the link that lowers the loss most, and again."""
         start = Chain.random(like.architecture, (), like.readout, self._rng)
         chain, loss = yield from self._refit(start)
-        for _ in range(most):
-            if loss == 0:
-                break
+        # Replicas of a state often need the same gates, which then gain only together.
+        replicas = like.architecture.replicas
+        is_mirrored = (
+            1 < replicas <= most and like.architecture.n_qubits > 1 and self._rng.random() < 0.5
+        )
+        extensions = self._goal.wiring.mirrored if is_mirrored else self._goal.wiring.extensions
+        while loss > 0 and len(chain) + (replicas if is_mirrored else 1) <= most:
             trials = []
-            for longer in self._goal.wiring.extensions(chain, self._rng):
+            for longer in extensions(chain, self._rng):
                 trials.append((yield from self._refit(longer)))
                 if trials[-1][1] == 0:
                     break
-            chain, loss = min(trials, key=lambda trial: trial[1])
+            length = len(chain)
+            chain, loss = min(trials, key=lambda trial: trial[1], default=(chain, loss))
+            if len(chain) == length:
+                break
         return None if loss else chain
 
     def _explore(self) -> Iterator[float]:
         while True:
             self._fruitless_starts += 1
             choice, length = self._rng.random(), len(self._best)
-            if choice < SHARE_FROM_GATES and self._as_chain is not None:
+            if choice < SHARE_FROM_GATES and self._as_chain is not None and length > 1:
                 start = self._from_gates(self._as_chain)
-            elif choice > 0.5 and len(self._best.readout) > 1 and length <= MAX_ASCENT:
+            elif not self._goal.wiring.moves_readout and choice * length < MAX_ASCENT / 3:
                 start = self._from_nothing(self._best, length - 1)
             else:
                 start = self._from_links()
@@ -266,7 +273,8 @@ class CnotSearch:
         )
         self._watch(run.loss)
         size = circuit.ansatz.n_parameters, objective.n_residuals, circuit.layout.width
-        self.spent += (cost := (2 + len(run.losses)) * levenberg_flops(*size))
+        cost = (2 + len(run.losses)) * levenberg_flops(*size) + self._goal.check_flops
+        self.spent += cost
         loss = 0.0 if self._goal.fits(objective, run) else max(run.loss, goal)
         # A chain that fits is noted before the work can run out.
         if loss:

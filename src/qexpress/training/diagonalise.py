@@ -4,8 +4,8 @@ One and two wires have closed forms. On more, the search goes from the shallowes
 length that fits any operators, and then spends what work is left on shortening the first that fits.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from itertools import combinations
 from math import ceil
 
@@ -70,7 +70,12 @@ def diagonalising_network(
     """
     n_wires = architecture.n_wires
     wiring = Wiring(coupling or tuple(combinations(range(n_wires), 2)), False, False)
-    goal = TableGoal.of(operators, architecture, wiring, basis, mean_state, tolerance, judge)
+    basis = np.eye(operators.shape[1], dtype=complex) if basis is None else basis
+    problem = Eigenproblem(
+        operators, basis, mean_state if tolerance else None, 0.0 if judge else tolerance
+    )
+    is_close = (lambda network: judge(network) <= tolerance) if judge and tolerance else None
+    goal = TableGoal.of(problem, architecture.n_wires, wiring, is_close)
     search = TableSearch(goal, architecture, rng)
     return goal.network(search.run(max_flops or DEFAULT_FLOPS * 2.0 ** (n_wires - 3)))
 
@@ -81,41 +86,39 @@ class TableGoal(Goal):
 
     problem: Eigenproblem
     is_close: Callable[[Network], bool] | None
+    judge_flops: float = 0.0
 
     @classmethod
     def of(
         cls,
-        operators: Complex,
-        architecture: Architecture,
+        problem: Eigenproblem,
+        n_wires: int,
         wiring: Wiring,
-        basis: Complex | None = None,
-        mean_state: Complex | None = None,
-        tolerance: float = 0.0,
-        judge: Judge | None = None,
+        is_close: Callable[[Network], bool] | None = None,
         n_readout: int | None = None,
     ) -> "TableGoal":
-        basis = np.eye(operators.shape[1], dtype=complex) if basis is None else basis
-        mean_state = mean_state if tolerance else None
-        problem = Eigenproblem(operators, basis, mean_state, 0.0 if judge else tolerance)
-        is_close = (lambda network: judge(network) <= tolerance) if judge and tolerance else None
-        readout = free_table(len(operators), n_readout or architecture.n_wires)
-        n_conditions = problem.count_conditions(architecture.n_wires)
+        readout = free_table(problem.n_outputs, n_readout or n_wires)
+        n_conditions = problem.count_conditions(n_wires, readout.n_wires)
         return cls(readout, wiring, problem.residual / 100, n_conditions, 0, problem, is_close)
+
+    @property
+    def check_flops(self) -> float:
+        return self.judge_flops * (self.is_close is not None)
 
     @property
     def is_exact(self) -> bool:
         return self.is_close is None and self.problem.residual <= EXACT_LOSS
 
     def objective(self, circuit: Circuit) -> Residuals:
-        return Diagonalising(circuit, self.problem, is_sketched=True)
+        return Diagonalising(circuit, self.problem)
 
     def fits(self, objective: Residuals, run: Run) -> bool:
         if self.is_close is None and run.loss > 4 * self.problem.residual:
             return False
-        circuit, gates = objective.circuit, run.point.parameters
-        amplitudes = outcome_amplitudes(circuit, gates, self.problem)
-        table, residual = self.problem.table(amplitudes, circuit.layout.readout)
-        return self._accepts(Network(circuit.architecture, circuit.layout, gates, table), residual)
+        network = objective.circuit.network(run.point)
+        amplitudes = outcome_amplitudes(network, self.problem.columns())
+        table, residual = self.problem.table(amplitudes, network.layout.readout)
+        return self._accepts(replace(network, readout=table), residual)
 
     def _accepts(self, network: Network, residual: float) -> bool:
         return residual <= self.problem.residual or bool(self.is_close and self.is_close(network))
@@ -135,13 +138,13 @@ class TableGoal(Goal):
         return network
 
     def _amplitudes(self, chain: Chain) -> Complex:
-        return outcome_amplitudes(chain_circuit(chain, self.readout), chain.gates(), self.problem)
+        return outcome_amplitudes(chain.network(self.readout), self.problem.columns())
 
     def _reading(
         self, chain: Chain, amplitudes: Complex, wires: tuple[int, ...]
     ) -> tuple[Network, bool]:
         chain, (table, residual) = chain.reading(wires), self.problem.table(amplitudes, wires)
-        network = Network(chain.architecture, chain.layout, chain.gates(), table)
+        network = chain.network(table)
         return network, self._accepts(network, residual)
 
 
@@ -166,11 +169,14 @@ class TableSearch:
         self.generic_length = ceil(SPARE_LINKS * count_links(goal.n_conditions, len(self._readout)))
 
     def run(self, max_flops: float) -> Chain:
-        if (chain := self.closed_form()) is not None:
-            return chain
-        if (chain := self.shallow(max_flops)) is None:
-            chain = self.generic(self._fit)
-        return self.shortened(chain, max_flops) if self._goal.admits(chain) else chain
+        if (found := self.closed_form()) is not None:
+            return found
+        if (found := self.shallow(max_flops)) is not None:
+            return self.shortened(found, max_flops)
+        for length in self.lengths():
+            if self._goal.admits(chain := self._fit(self.regular(length))):
+                return self.shortened(chain, max_flops)
+        return chain
 
     def closed_form(self) -> Chain | None:
         """The shortest chain, on one wire or on two that the span all but fills."""
@@ -195,29 +201,23 @@ class TableSearch:
         return None
 
     def shallow(self, max_flops: float) -> Chain | None:
-        """A chain that fits and is shorter than a generic one, if one is found."""
-        empty, most = self._regular(0), min(MAX_ASCENT, self.generic_length)
-        self.links.ascend(empty, most, ASCENT_SHARE * max_flops)
-        length = float(self._architecture.n_wires)
-        # Exact operators have structure, or need every link. Others may do with any number.
-        while self.links.best is None and not self._goal.is_exact:
-            if (length := 1.5 * length) >= 0.9 * self.generic_length:
-                break
-            self.links.attempt(self._regular(round(length)))
+        """A chain of a few links that fits, if one is found."""
+        most = min(MAX_ASCENT, max(self.generic_length, self._architecture.n_wires))
+        self.links.ascend(self.regular(0), most, ASCENT_SHARE * max_flops)
         return self.links.best
 
-    def generic(self, fit: Callable[[Chain], Chain], n_starts: int = MAX_GENERIC_STARTS) -> Chain:
-        """The first of ever longer chains that fits once `fit` has trained it; else the last."""
-        for start in range(n_starts):
-            chain = fit(self._regular(ceil(max(self.generic_length, 1) * 1.1**start)))
-            if self._goal.admits(chain):
-                break
-        return chain
+    def lengths(self, n_generic: int = MAX_GENERIC_STARTS) -> Iterator[int]:
+        """Exact operators have structure, or need every link. Others may do with any number."""
+        length = 1.5 * self._architecture.n_wires
+        while length < 0.9 * self.generic_length and not self._goal.is_exact:
+            yield round(length)
+            length *= 1.5
+        yield from (ceil(max(self.generic_length, 1) * 1.1**start) for start in range(n_generic))
 
     def shortened(self, chain: Chain, max_flops: float) -> Chain:
-        return self.links.improve(chain, max_flops, patience=3)
+        return self.links.improve(chain, max_flops, patience=2)
 
-    def _regular(self, length: int) -> Chain:
+    def regular(self, length: int) -> Chain:
         """With its links spread evenly over the coupled pairs."""
         like = Chain.random(self._architecture, (), self._readout, self._rng)
         wiring = Wiring(self._goal.wiring.coupling, False, False)
@@ -226,6 +226,9 @@ class TableSearch:
 
     def _fit(self, chain: Chain) -> Chain:
         objective = Diagonalising(chain_circuit(chain, self._goal.readout), self._goal.problem)
-        run, rules = Run(objective.point(chain.gates())), Rules(300, self._goal.residual, 0.05)
+        run, rules = (
+            Run(objective.point(chain.gates())),
+            Rules(300, self._goal.residual, 0.1 if len(chain) < self.generic_length else 0.05),
+        )
         minimise(LevenbergMarquardt(), objective, run, rules, lambda: self._watch(run.loss))
         return chain.with_gates(run.point.parameters)

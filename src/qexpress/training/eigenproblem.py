@@ -12,10 +12,11 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import linalg
 
+from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Bare, Table
 from qexpress.hilbert.hermitian import with_spectrum
 from qexpress.hilbert.pauli_spectrum import walsh_hadamard
-from qexpress.hilbert.qubits import permute_qubits
+from qexpress.hilbert.qubits import count_qubits, permute_qubits
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Real
 from qexpress.support.memory import require_memory
 from qexpress.support.tolerances import ROUNDING, ROUNDING_LOSS
@@ -32,21 +33,25 @@ class Eigenproblem:
 
     Args:
         operators: (K, d0, d0), in the (d**m, d0) `basis`.
-        tolerance: The mean squared error that is allowed, if it is above rounding error.
+        tolerance: The mean squared error allowed, for all or for each. Zero is rounding error.
 
     Attributes:
         generic: (d0, d0), one operator whose eigenspaces are those that they all share.
     """
 
     def __init__(
-        self, operators: Complex, basis: Complex, mean_state: Complex | None, tolerance: float
+        self,
+        operators: Complex,
+        basis: Complex,
+        mean_state: Complex | None,
+        tolerance: float | Real,
     ) -> None:
-        size = basis.shape[1]
+        size, self.n_outputs = basis.shape[1], len(operators)
         spectra = np.linalg.eigvalsh(operators)
         self._offsets, self._range = spectra.mean(axis=1)[:, None], spectra[:, [[0], [-1]]]
         spreads = np.ptp(spectra, axis=1) / 2
         rounding = ROUNDING_LOSS * spreads**2 + (ROUNDING * np.abs(spectra).max(axis=1)) ** 2
-        allowed = np.maximum(rounding, max(tolerance, 1e-200))
+        allowed = np.maximum(rounding, tolerance).clip(1e-200)
         precision = 1 / max(float(np.mean(spreads**2 / allowed)), 1.0)
         self._units = np.sqrt(allowed / precision)[:, None]
         self.residual = len(operators) * precision
@@ -75,7 +80,7 @@ class Eigenproblem:
         gaussian = np.random.default_rng(0).normal(size=(len(self._root), 2 * len(self._root)))
         return np.asarray(self._root @ np.linalg.qr(gaussian.view(complex))[0])
 
-    def count_conditions(self, n_wires: int) -> int:
+    def count_conditions(self, n_wires: int, n_readout: int) -> int:
         """On a circuit that shares its outcomes evenly among the eigenvectors."""
         values = np.linalg.eigvalsh(self.generic)
         cuts = np.flatnonzero(np.diff(values) > ROUNDING_LOSS**0.5) + 1
@@ -90,22 +95,37 @@ class Eigenproblem:
         Args:
             amplitudes: (1 + K, C, 2**n_wires), of all the `columns` on each outcome of all wires.
         """
-        n_wires = amplitudes.shape[-1].bit_length() - 1
-        ordered = permute_qubits(amplitudes, _read_first(wires, n_wires), axis=2)
-        values, residuals = _solve(ordered.reshape(*ordered.shape[:2], 2 ** len(wires), -1))
-        return self.restored(values), float(np.vdot(residuals, residuals).real)
+        values, residuals = self.solve(by_outcome(amplitudes, wires))
+        return self.restored(values), float(np.vdot(residuals, residuals))
 
     def restored(self, values: Real) -> Table:
         """In the operators' own units. An outcome that never occurs stays in their range."""
         low, high = self._range[:, 0], self._range[:, 1]
         return Table((self._units * values + self._offsets).clip(low, high))
 
+    def solve(self, amplitudes: Complex) -> tuple[Real, Real]:
+        """From (1 + K, C, outcomes, rest) amplitudes: a (K, outcomes) table, and residuals."""
+        products = (amplitudes[0].conj() * amplitudes).real.sum(axis=(1, 3))
+        values = products[1:] / (products[0] + ROUNDING**2)
+        residuals = values[:, None, :, None] * amplitudes[0] - amplitudes[1:]
+        return values, np.ascontiguousarray(residuals).view(float)
 
-def _solve(amplitudes: Complex) -> tuple[Real, Complex]:
-    """From (1 + K, C, outcomes, rest) amplitudes: the (K, outcomes) table, and the residuals."""
-    products = (amplitudes[0].conj() * amplitudes).real.sum(axis=(1, 3))
-    values = products[1:] / (products[0] + ROUNDING**2)
-    return values, values[:, None, :, None] * amplitudes[0] - amplitudes[1:]
+    def count_residuals(self, n_columns: int, width: int, n_readout: int) -> int:
+        return self.n_outputs * n_columns << width + 1
+
+    def costate(self, amplitudes: Complex, values: Real, residuals: Real) -> Complex:
+        """The loss's derivative by the conjugate of each amplitude."""
+        own = np.sum(values[:, None, :, None] * residuals.view(complex), axis=0, keepdims=True)
+        return np.concatenate([own, -residuals.view(complex)])
+
+    def derivatives(self, amplitudes: Complex, values: Real, moves: Complex) -> Real:
+        """Of the residuals as the amplitudes move, less what a change of the table absorbs."""
+        rows = values[:, None, :, None] * moves[:, :1]
+        rows -= moves[:, 1:]
+        real, own = rows.view(float), amplitudes[0].view(float)
+        norms = np.einsum("cor,cor->o", own, own) + ROUNDING**2
+        real -= (np.einsum("pkcor,cor->pko", real, own) / norms)[:, :, None, :, None] * own
+        return np.asarray(real)
 
 
 def _read_first(wires: tuple[int, ...], n_wires: int) -> list[int]:
@@ -113,7 +133,7 @@ def _read_first(wires: tuple[int, ...], n_wires: int) -> list[int]:
 
 
 @lru_cache(maxsize=2)
-def x_basis(n_wires: int) -> Complex:
+def _x_basis(n_wires: int) -> Complex:
     """Row b is the outcome b of measuring X on every wire."""
     require_memory(3 * COMPLEX_BYTES * 4**n_wires, f"A table on {n_wires} wires", "Use fewer.")
     return np.asarray(linalg.hadamard(2**n_wires, complex) / 2 ** (n_wires / 2))
@@ -127,33 +147,35 @@ def free_table(n_outputs: int, n_wires: int) -> Table:
 class Diagonalising(Residuals):
     """The squared residuals of an `Eigenproblem`, at the best table for the gates.
 
-    The circuit's readout is a `free_table`, and each step leaves that table in the point.
-
-    Args:
-        is_sketched: Whether a circuit with few parameters may be fitted on part of the span.
+    The circuit's readout is a `free_table`, and each step leaves the best table in the point. A
+    circuit with few parameters is fitted on a sketch of a large span.
     """
 
-    def __init__(self, circuit: Circuit, problem: Eigenproblem, is_sketched: bool = False) -> None:
+    def __init__(self, circuit: Circuit, problem: Eigenproblem) -> None:
         super().__init__(circuit)
         layout, self._problem = circuit.layout, problem
         count = max(MIN_SKETCH, 4 * circuit.ansatz.n_parameters >> layout.width)
-        columns = problem.columns(count if is_sketched and len(problem.generic) > 16 else None)
+        columns = problem.columns(count if len(problem.generic) > 2 * MIN_SKETCH else None)
         self._shape = *columns.shape[1:], 2 ** len(layout.readout), -1
+        self.n_residuals = problem.count_residuals(
+            columns.shape[2], layout.width, len(layout.readout)
+        )
         columns = circuit.embed(columns.reshape(len(columns), -1))
         self._engine = replace(circuit, readout=Bare(1)).engine(columns.shape[1])
-        self._input = self._engine.load(columns)
+        self._input, self._order = (
+            self._engine.load(columns),
+            _read_first(layout.readout, layout.width),
+        )
         self._gates: Real | None = None
-        order = _read_first(layout.readout, layout.width)
-        self._bras = np.ascontiguousarray(permute_qubits(x_basis(layout.width), order, axis=0))
-        self.n_residuals = 2 * columns.size // self._shape[0] * (self._shape[0] - 1)
-        self.flops = gradient_flops(circuit, columns.shape[1]) + 16.0 * columns.size * len(columns)
+        self.flops = 2 * gradient_flops(circuit, columns.shape[1])
 
     def _forward(self, parameters: Real) -> None:
         if parameters is not self._gates:
             self._engine.forward(self.circuit.ansatz.gates(parameters), self._input)
             self._gates, self._kets = parameters, np.ascontiguousarray(self._engine.state().T)
-            self._amplitudes = (self._kets @ self._bras.T).reshape(self._shape)
-            self._values, self._residuals = _solve(self._amplitudes)
+            outcomes = permute_qubits(_to_x_basis(self._kets), self._order, axis=1)
+            self._amplitudes = np.ascontiguousarray(outcomes).reshape(self._shape)
+            self._values, self._residuals = self._problem.solve(self._amplitudes)
 
     def point(self, parameters: Real) -> Point:
         """These gates, with their best table."""
@@ -166,37 +188,46 @@ class Diagonalising(Residuals):
 
     def residuals(self, point: Point) -> Real:
         self._forward(point.parameters)
-        return self._residuals.ravel().view(float)
+        return self._residuals.ravel()
 
     def with_gradient(self, point: Point) -> tuple[float, Real]:
         loss, self._gates = self.loss(point), None
-        own = np.sum(self._values[:, None, :, None] * self._residuals, axis=0, keepdims=True)
-        costate = np.concatenate([own, -self._residuals]).reshape(self._kets.shape) @ self._bras
-        return loss, self.circuit.ansatz.gradient(
-            point.parameters, self._engine.backward(costate.T)
+        slopes = self._problem.costate(self._amplitudes, self._values, self._residuals)
+        slopes = permute_qubits(
+            slopes.reshape(self._kets.shape), np.argsort(self._order).tolist(), 1
         )
+        environments = self._engine.backward(_to_x_basis(slopes).T)
+        return loss, self.circuit.ansatz.gradient(point.parameters, environments)
 
     def jacobian(self, point: Point) -> Real:
-        """Less the part of each derivative that a change of the table absorbs."""
-        moves = amplitude_tangents(self.circuit, point, self._bras, self._kets)
+        bras = permute_qubits(_x_basis(len(self._order)), self._order, axis=0)
+        moves = amplitude_tangents(self.circuit, point, np.ascontiguousarray(bras), self._kets)
         moves = moves.reshape(len(moves), *self._amplitudes.shape)
-        rows = self._values[:, None, :, None] * moves[:, :1]
-        rows -= moves[:, 1:]
-        real, own = rows.view(float), self._amplitudes[0].view(float)
-        norms = np.einsum("cor,cor->o", own, own) + ROUNDING**2
-        real -= (np.einsum("pkcor,cor->pko", real, own) / norms)[:, :, None, :, None] * own
-        return self.circuit.ansatz.jacobian(point.parameters, real.reshape(len(real), -1))
+        rows = self._problem.derivatives(self._amplitudes, self._values, moves)
+        return self.circuit.ansatz.jacobian(point.parameters, rows.reshape(len(rows), -1))
 
 
-def outcome_amplitudes(circuit: Circuit, gates: Complex, problem: Eigenproblem) -> Complex:
-    """(1 + K, C, 2**n_wires), as `Eigenproblem.table` takes them."""
-    columns = problem.columns()
+def _to_x_basis(kets: Complex) -> Complex:
+    return np.asarray(walsh_hadamard(kets) / np.sqrt(kets.shape[1]))
+
+
+def outcome_amplitudes(network: Network, columns: Complex) -> Complex:
+    """(..., 2**width): of (d**m, ...) input vectors, on each outcome of X on all wires."""
+    circuit = replace(Circuit.of(network), readout=Bare(1))
     block = circuit.embed(columns.reshape(len(columns), -1))
-    if circuit.layout.width == 2:
-        for pair, gate in zip(circuit.layout.pairs, gates, strict=True):
+    if network.layout.width == 2:  # Setting up an engine would take longer.
+        for pair, gate in zip(network.layout.pairs, network.gates, strict=True):
             block = permute_qubits(gate @ permute_qubits(block, pair, 0), pair, 0)
     else:
-        engine = replace(circuit, readout=Bare(1)).engine(block.shape[1], gradients=False)
-        engine.forward(gates, engine.load(block))
+        engine = circuit.engine(block.shape[1], gradients=False)
+        engine.forward(network.gates, engine.load(block))
         block = engine.state()
-    return np.asarray(block.T @ x_basis(circuit.layout.width)).reshape(*columns.shape[1:], -1)
+    return _to_x_basis(block.T).reshape(*columns.shape[1:], -1)
+
+
+def by_outcome(amplitudes: Complex, wires: tuple[int, ...]) -> Complex:
+    """With the last axis split in two: the outcomes of these wires, and those of the others."""
+    order = _read_first(wires, count_qubits(amplitudes.shape[-1]))
+    return permute_qubits(amplitudes, order, -1).reshape(
+        *amplitudes.shape[:-1], 2 ** len(wires), -1
+    )

@@ -5,7 +5,8 @@ return at once from the journal, and the unfinished one goes on from its saved s
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
@@ -77,6 +78,7 @@ class Journal:
         self.seed, self._checkpoint, self._report = seed, checkpoint, report
         self._runs: list[Run] = []
         self._next = 0
+        self._recorded: Callable[[Circuit, Task | Average], Any] = Loss()
         now = time.monotonic()
         self._deadline = inf if time_limit is None else now + time_limit
         self._next_save = inf if checkpoint is None else now + SAVE_INTERVAL
@@ -98,27 +100,29 @@ class Journal:
         runs = self._runs[: self._next]
         return sum(len(run.losses) * (run.step_flops + CALL_OVERHEAD) for run in runs)
 
+    @contextmanager
+    def recording(self, objectives: Callable[[Circuit, Task | Average], Any]) -> Iterator[None]:
+        """Within it, the losses that are recorded are those of these objectives."""
+        usual, self._recorded = self._recorded, objectives
+        try:
+            yield
+        finally:
+            self._recorded = usual
+
     def is_own_loss(self, data: Any, loss: Any) -> bool:
         """Whether a run on these minimises the very loss that is recorded."""
         is_plain = isinstance(loss, Loss) and loss == Loss(batch_size=loss.batch_size)
         return is_plain and isinstance(data, Task) and data in self._data(1)[:1]
 
     def advance(
-        self,
-        run: Run,
-        optimizer: Optimizer,
-        objective: Any,
-        rules: Rules,
-        is_own_loss: bool,
-        recorded: Callable[[Circuit, Task | Average], Any] | None = None,
+        self, run: Run, optimizer: Optimizer, objective: Any, rules: Rules, is_own_loss: bool
     ) -> None:
-        """`recorded` gives the objectives whose losses are recorded; by default, `Loss`'s."""
         circuit: Circuit = run.circuit
         label = f"{circuit.architecture.name}, depth {circuit.depth}, {optimizer.name}"
         # The losses that are recorded are those of the readout that will be run.
         final = replace(circuit, readout=circuit.readout.trained(circuit.readout.coefficients))
         data = self._data(circuit.architecture.replicas)
-        others = [(recorded or Loss())(final, each) for each in data[is_own_loss:]]
+        others = [self._recorded(final, each) for each in data[is_own_loss:]]
         uses_own = is_own_loss or not data
 
         def record() -> None:
