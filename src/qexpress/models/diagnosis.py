@@ -212,9 +212,10 @@ def diagnose(
 
 
 def _for_shots(diagnosis: Diagnosis, study: Study, shots: int) -> Diagnosis:
-    """With its shot floors, and the choice that a fit for this many shots would make."""
+    """With its shot floors, and the table that a fit for this many shots would choose."""
     examined = sorted({row.architecture.replicas for row in diagnosis.rows if row.floors})
-    selection = Selection(Search(study.with_shots(shots), Settings(shots=shots)))
+    settings = Settings(output="table", structure="whole", shots=shots)
+    selection = Selection(Search(study.with_shots(shots), settings))
     chosen = selection.recommend()
     replicas = chosen.settings.get("replicas", 1)
     sentence = (
