@@ -1,6 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 import twin
+from export.handmade import model_of
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit
 from qiskit.primitives import BackendSamplerV2, StatevectorSampler
@@ -13,13 +17,27 @@ from qiskit_aer.primitives import SamplerV2
 from twin import NETWORKS
 
 from qexpress.circuits.architecture import Architecture
-from qexpress.export.noise import evaluate_noisy
-from qexpress.export.sampler import run_on_sampler
 from qexpress.support.errors import InputError, QexpressError, QexpressWarning, TooLargeError
 
 STATES = np.array([twin.random_vector(2, seed) for seed in range(3)])
 ONE_GATE = twin.network(Architecture(2, 1, 0), [(0, 1)], [1])
 LINE = [[wire, wire + 1] for wire in range(4)]
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*device's bias")
+
+
+def run_on_sampler(network, *arguments, **options):
+    return with_columns(model_of(network).run(*arguments, **options))
+
+
+def evaluate_noisy(network, *arguments, **options):
+    return with_columns(model_of(network).predict_noisy(*arguments, **options))
+
+
+def with_columns(estimate):
+    values, errors = (a.reshape(len(a), -1) for a in (estimate.values, estimate.standard_errors))
+    return replace(estimate, values=values, standard_errors=errors)
 
 
 def noise_on(*gates, error):
@@ -203,3 +221,10 @@ def test_noise_that_would_be_skipped_is_refused():
 def test_a_density_matrix_past_the_memory_is_refused():
     with pytest.raises(TooLargeError, match="24 wires"):
         evaluate_noisy(twin.network(Architecture(2, 12, 0), [], [0]), STATES, NoiseModel())
+
+
+def test_run_checks_the_columns_of_a_data_frame():
+    model = model_of(ONE_GATE)
+    model.feature_names_in_ = np.array(list("abcd"), object)
+    with pytest.raises(InputError, match="feature names"):
+        model.run(pd.DataFrame(np.eye(4), columns=list("abdc")), SamplerV2(), shots=10)

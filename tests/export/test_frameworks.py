@@ -17,6 +17,7 @@ from export.frameworks import (
     run_cirq,
     run_qiskit,
 )
+from export.handmade import model_of
 from qiskit import QuantumCircuit, qasm2
 from qiskit.circuit import Parameter
 from qiskit.quantum_info import Statevector
@@ -149,7 +150,7 @@ def test_every_export_states_the_same_facts():
 def test_labels_stay_inside_their_comment(version):
     network = NETWORKS["classifier"]
     labels = ["a\nx q[0];", 'b\r*/ "; \\', "\u03c8\u2028\x0c\x00 x q[1];"]
-    text = to_qasm(network, version=version, classes=np.array(labels))
+    text = model_of(network, labels).to_qasm(version=version)
     assert circuit_from_qasm(text) == circuit_from_qasm(to_qasm(network, version=version))
     (line,) = (line for line in text.splitlines() if line.startswith("// classes: "))
     assert json.loads(line.removeprefix("// classes: ")) == labels
@@ -194,7 +195,6 @@ def test_a_wrong_preparation_is_caught(network):
         ({"preparation": [1, 0]}, "preparation must have the 2 qubit"),
         ({"preparation": [1, 1, 0, 0]}, "norm 1"),
         ({"preparation": np.eye(4)}, "one state vector"),
-        ({"classes": ["a"]}, "classes must have one label"),
     ],
 )
 def test_bad_arguments_are_refused(export, options, message):

@@ -31,6 +31,8 @@ for command in (
     train.fit,
     deploy.predict,
     deploy.export,
+    deploy.estimate,
+    deploy.calibrate,
     sweep.sweep,
 ):
     app.command()(with_groups(command))

@@ -7,7 +7,7 @@ import numpy as np
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.network import Network
-from qexpress.export.description import Classes, description_lines
+from qexpress.export.description import Facts, description_lines
 from qexpress.export.preparation import all_replica_wires, prepare_state
 from qexpress.export.program import Program
 from qexpress.export.verification import checked_export
@@ -19,7 +19,7 @@ MEASUREMENT_KEY = "readout"
 
 
 def to_cirq(
-    network: Network, *, preparation: Any = None, measure: bool = True, classes: Classes = None
+    network: Network, *, preparation: Any = None, measure: bool = True, facts: Facts = None
 ) -> Any:
     """A `cirq.Circuit` of PhasedXZ and CNOT gates, in which `LineQubit(i)` is wire i.
 
@@ -28,10 +28,10 @@ def to_cirq(
             state. It is added on every replica. A circuit is copied as it is, with any symbols.
         measure: Whether to end by measuring the readout wires, in order, under the key "readout".
             Either way, the bare output is the expectation of Z on that wire.
-        classes: A classifier's labels, for the circuit's `tags`.
+        facts: More to say, in the circuit's `tags`.
     """
     cirq = import_extra("cirq", "cirq")
-    tags = description_lines(network, classes)
+    tags = description_lines(network, facts)
     native = isinstance(preparation, cirq.AbstractCircuit)
     opening = _on_replicas(preparation, network.architecture) if native else []
     flat = None if native else prepare_state(preparation, network.architecture.n_qubits)

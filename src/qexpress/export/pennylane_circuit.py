@@ -8,7 +8,7 @@ from typing import Any
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Affine
-from qexpress.export.description import Classes, describe
+from qexpress.export.description import Facts, describe
 from qexpress.export.preparation import all_replica_wires, pennylane_operations, prepare_state
 from qexpress.export.program import Program
 from qexpress.export.verification import checked_export
@@ -18,21 +18,21 @@ from qexpress.support.extras import import_extra
 
 
 def to_pennylane(
-    network: Network, *, preparation: Any = None, measure: bool = True, classes: Classes = None
+    network: Network, *, preparation: Any = None, measure: bool = True, facts: Facts = None
 ) -> Any:
     """A QNode on `default.qubit`, made of U3 and CNOT gates on wires 0, 1...
 
     A regressor's QNode returns the bare output, which is the expectation of Z on the readout wire,
-    or a tuple of them. A classifier's returns the probability of each readout outcome.
+    or a tuple of them. That of a classifier or a table returns the probability of each outcome.
 
     Args:
         preparation: A state vector, or a quantum function or QNode whose wire i is qubit i of the
             state. It is added on every replica, and a function's arguments become the export's.
         measure: False gives a quantum function that only applies the gates, for use in a QNode.
-        classes: A classifier's labels, for the export's `metadata` attribute.
+        facts: More to say, in the export's `metadata` attribute.
     """
     qml = import_extra("pennylane", "pennylane")
-    architecture, metadata = network.architecture, describe(network, classes)
+    architecture, metadata = network.architecture, describe(network, facts)
     native = callable(preparation)
     flat = None if native else prepare_state(preparation, architecture.n_qubits)
     tape = checked_export(

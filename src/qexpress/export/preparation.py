@@ -10,6 +10,7 @@ from qexpress.circuits.architecture import Architecture
 from qexpress.export.program import NEGLIGIBLE, Instruction, Rotation, Step, cnot, merge_rotations
 from qexpress.export.synthesis import turn, two_qubit_steps
 from qexpress.hilbert.qubits import count_qubits
+from qexpress.inputs.arrays import is_instance
 from qexpress.inputs.qiskit_circuits import undo_layout
 from qexpress.inputs.states import as_states
 from qexpress.support.arrays import Complex, Real
@@ -55,6 +56,17 @@ def check_width(name: str, received: int, n_qubits: int) -> None:
             f"{name} must have the {n_qubits} qubit(s) of one input state; received {received}. "
             "Leave out the replicas and ancillas, which are added for you."
         )
+
+
+def width_of(preparation: Any) -> int | None:
+    """The qubits of a vector or a Qiskit circuit. Other preparations may leave qubits unnamed."""
+    if is_instance(preparation, "qiskit", "QuantumCircuit"):
+        return undo_layout(preparation)[1]
+    if preparation is None or callable(preparation):
+        return None
+    if is_instance(preparation, "cirq", "AbstractCircuit"):
+        return None
+    return count_qubits(as_states(preparation, name="preparation").shape[-1])
 
 
 def prepare_state(state: Any, n_qubits: int) -> Preparation | None:

@@ -31,6 +31,9 @@ class Rotation(NamedTuple):
     wire: int
     matrix: Complex
 
+    def moved(self, wires: Sequence[int]) -> "Rotation":
+        return Rotation(wires[self.wire], self.matrix)
+
 
 Step: TypeAlias = Rotation | Instruction
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qexpress.circuits.network import Network
-from qexpress.export.description import Classes, description_lines
+from qexpress.export.description import Facts, description_lines
 from qexpress.export.preparation import prepare_circuit, prepare_state
 from qexpress.export.program import Instruction, Program
 from qexpress.export.qiskit_circuit import simulate_qiskit
@@ -40,7 +40,7 @@ _DIALECTS = {
 
 
 def to_qasm(
-    network: Network, *, version: int = 2, preparation: Any = None, classes: Classes = None
+    network: Network, *, version: int = 2, preparation: Any = None, facts: Facts = None
 ) -> str:
     """OpenQASM text in which q[i] is wire i, and which ends by measuring readout wire k into c[k].
 
@@ -48,13 +48,13 @@ def to_qasm(
         version: 2 or 3.
         preparation: A state vector, or a Qiskit circuit whose qubit i is qubit i of the state.
             It is added on every replica, as u3 and cx gates.
-        classes: A classifier's labels, for the comments.
+        facts: More to say, in the comments.
     """
     from qiskit import QuantumCircuit
 
     if version not in list(_DIALECTS):
         raise InputError(f"version must be 2 or 3; received {version!r}.")
-    comments = description_lines(network, classes)
+    comments = description_lines(network, facts)
     prepare = prepare_circuit if isinstance(preparation, QuantumCircuit) else prepare_state
 
     def write(program: Program) -> tuple[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.network import Network
-from qexpress.export.description import Classes, describe
+from qexpress.export.description import Facts, describe
 from qexpress.export.preparation import all_replica_wires, as_qiskit_input, prepare_state
 from qexpress.export.program import Program
 from qexpress.export.verification import checked_export
@@ -13,7 +13,7 @@ from qexpress.support.errors import InputError
 
 
 def to_qiskit(
-    network: Network, *, preparation: Any = None, measure: bool = True, classes: Classes = None
+    network: Network, *, preparation: Any = None, measure: bool = True, facts: Facts = None
 ) -> Any:
     """A `QuantumCircuit` of u3 and cx gates, in which qubit i is wire i.
 
@@ -22,11 +22,11 @@ def to_qiskit(
             It is added on every replica. A circuit is copied as it is, with any free parameters.
         measure: Whether to end by measuring readout wire k into bit k of the register `c`.
             Either way, the bare output is the expectation of Z on that wire.
-        classes: A classifier's labels, for the circuit's `metadata`.
+        facts: More to say, in the circuit's `metadata`.
     """
     from qiskit import QuantumCircuit
 
-    metadata = describe(network, classes)
+    metadata = describe(network, facts)
     native = isinstance(preparation, QuantumCircuit)
     flat = None if native else prepare_state(preparation, network.architecture.n_qubits)
     circuit = checked_export(network, write_qiskit, simulate_qiskit, flat)

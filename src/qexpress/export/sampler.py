@@ -1,81 +1,99 @@
-"""Run a network through any Qiskit V2 sampler: a simulator or a device."""
+"""Run a model's settings through any Qiskit V2 sampler: a simulator or a device."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from qexpress.circuits.network import Network
-from qexpress.export.preparation import as_inputs, check_bound, prepare_vector
+from qexpress.export.preparation import check_bound, prepare_vector
 from qexpress.export.program import Program
 from qexpress.export.qiskit_circuit import prepend_circuit, to_qiskit, write_qiskit
-from qexpress.export.shots import Estimate, check_shots, estimate_from_counts
+from qexpress.hilbert.qubits import count_qubits
+from qexpress.inputs.batches import as_many_body
+from qexpress.inputs.states import as_states
 from qexpress.support.errors import InputError, QexpressError
 
 MAX_JOB_EXECUTIONS = 10**7
 """Circuits times shots. IBM's devices refuse a larger job."""
 
 
-def run_on_sampler(
-    network: Network,
-    states: Any,
-    sampler: Any,
-    *,
-    shots: int,
-    backend: Any = None,
-    pass_manager: Any = None,
-) -> Estimate:
-    """Prepare each state on every replica, run the network, and estimate the outputs.
+@dataclass(frozen=True)
+class Sampling:
+    """A `qiskit.primitives.BaseSamplerV2`, and how circuits are transpiled for it.
 
-    Args:
-        states: (N, 2**n) state vectors, or one or more Qiskit circuits that prepare the states.
-        sampler: A `qiskit.primitives.BaseSamplerV2`.
+    Attributes:
         backend: The device behind the sampler. The circuits are transpiled for it, reproducibly.
         pass_manager: In place of `backend`, for control over the transpilation.
+        keeps_qubits: Whether `backend` must give every state the same qubits, as a calibration
+            needs. Otherwise each circuit gets those that suit it best.
     """
-    from qiskit.exceptions import QiskitError
-    from qiskit.primitives import BaseSamplerV2
-    from qiskit.transpiler import generate_preset_pass_manager
 
-    shots = check_shots(shots)
-    if not isinstance(sampler, BaseSamplerV2):
-        raise InputError(
-            f"sampler must be a Qiskit V2 sampler; received {type(sampler).__name__}. "
-            "For a backend, pass BackendSamplerV2(backend=backend) and backend=backend."
-        )
-    if backend is not None:
-        if pass_manager is not None:
-            raise InputError("Pass either backend or pass_manager; received both.")
-        # A simulator may have no fixed size.
-        if backend.num_qubits is not None and backend.num_qubits < network.layout.n_wires:
+    sampler: Any
+    backend: Any = None
+    pass_manager: Any = None
+    keeps_qubits: bool = False
+
+    def __post_init__(self) -> None:
+        from qiskit.primitives import BaseSamplerV2
+
+        if not isinstance(self.sampler, BaseSamplerV2):
             raise InputError(
-                f"backend must have at least the model's {network.layout.n_wires} qubits; received "
-                f"one with {backend.num_qubits}. Use a larger device, or fewer replicas."
+                f"sampler must be a Qiskit V2 sampler; received {type(self.sampler).__name__}. "
+                "For a backend, pass BackendSamplerV2(backend=backend) and backend=backend."
             )
-        pass_manager = generate_preset_pass_manager(backend=backend, seed_transpiler=0)
+        if self.backend is not None and self.pass_manager is not None:
+            raise InputError("Pass either backend or pass_manager; received both.")
 
-    body = to_qiskit(network)
-    circuits = [
-        prepend_circuit(body, preparation, network.architecture, "states")
-        for preparation in _preparations(states, network.architecture.n_qubits)
-    ]
-    try:
-        if pass_manager is not None:
-            # Qiskit would otherwise fork workers, which is unsafe once threads are running.
-            circuits = pass_manager.run(circuits, num_processes=1)
-        results = list(_sample(sampler, circuits, shots))
-    except QiskitError as error:
-        remedy = " They were not transpiled; for that, pass the sampler's backend as backend=."
-        raise QexpressError(
-            f"Qiskit could not run the circuits: {error.message.rstrip('.')}."
-            f"{remedy if pass_manager is None else ''}"
-        ) from error
+    def counts(
+        self, networks: Sequence[Network], preparations: Sequence[Any], shots: Sequence[int]
+    ) -> list[list[dict[str, int]]]:
+        """For each state, the counts of each network. No job starts until all are transpiled."""
+        from qiskit.exceptions import QiskitError
 
-    counts = np.zeros((len(circuits), 2 ** len(network.layout.readout)), int)
-    for row, result in zip(counts, results, strict=True):
-        for bits, count in result.items():
-            row[int(bits[::-1], 2)] = count  # Qiskit writes bit 0 last.
-    return estimate_from_counts(counts, network.outcome_values)
+        try:
+            circuits = [self._circuits(network, preparations) for network in networks]
+            results = [
+                list(_sample(self.sampler, *job)) for job in zip(circuits, shots, strict=True)
+            ]
+        except QiskitError as error:
+            remedy = " They were not transpiled; for that, pass the sampler's backend as backend=."
+            raise QexpressError(
+                f"Qiskit could not run the circuits: {error.message.rstrip('.')}."
+                f"{remedy if self.backend is self.pass_manager is None else ''}"
+            ) from error
+        return [[result[row] for result in results] for row in range(len(preparations))]
+
+    def _circuits(self, network: Network, preparations: Sequence[Any]) -> list[Any]:
+        body = to_qiskit(network)
+        manager = self.pass_manager if self.backend is None else self._manager(network, body)
+        circuits = [prepend_circuit(body, p, network.architecture, "states") for p in preparations]
+        # Qiskit would otherwise fork workers, which is unsafe once threads are running.
+        return circuits if manager is None else list(manager.run(circuits, num_processes=1))
+
+    def _manager(self, network: Network, body: Any) -> Any:
+        from qiskit import QuantumCircuit
+        from qiskit.transpiler import generate_preset_pass_manager
+
+        size, architecture = self.backend.num_qubits, network.architecture
+        # A simulator may have no fixed size.
+        if size is not None and size < architecture.n_wires:
+            raise InputError(
+                f"backend must have at least the model's {architecture.n_wires} qubits; received "
+                f"one with {size}. Use a larger device, or fewer replicas."
+            )
+        options = {"backend": self.backend, "seed_transpiler": 0}
+        manager = generate_preset_pass_manager(**options)
+        if not self.keeps_qubits:
+            return manager
+        # The qubits that suit a typical preparation, which entangles neighbours.
+        typical = QuantumCircuit(architecture.n_qubits)
+        typical.sx(typical.qubits)
+        for qubit in range(1, architecture.n_qubits):
+            typical.cz(qubit - 1, qubit)
+        typical.barrier()
+        layout = manager.run(prepend_circuit(body, typical, architecture)).layout
+        qubits = layout and layout.initial_index_layout(filter_ancillas=True)
+        return generate_preset_pass_manager(**options, initial_layout=qubits)
 
 
 def _sample(sampler: Any, circuits: list[Any], shots: int) -> Iterator[dict[str, int]]:
@@ -87,8 +105,8 @@ def _sample(sampler: Any, circuits: list[Any], shots: int) -> Iterator[dict[str,
             yield result.data.c.get_counts()
 
 
-def _preparations(states: Any, n_qubits: int) -> list[Any]:
-    """A Qiskit circuit for each state."""
+def as_preparations(states: Any) -> list[Any]:
+    """A Qiskit circuit for each state, from circuits, vectors or short matrix product states."""
     from qiskit import QuantumCircuit
 
     circuits = list(states) if isinstance(states, list | tuple) else [states]
@@ -96,12 +114,21 @@ def _preparations(states: Any, n_qubits: int) -> list[Any]:
         for circuit in circuits:
             check_bound("states", circuit)
         return circuits
-    vectors = as_inputs(states, n_qubits)
+    if (batch := as_many_body(states)) is None:
+        vectors = as_states(states, name="states")
+    elif (dense := batch.dense()) is not None:
+        vectors = dense.factors[:, 0]
+    else:
+        raise InputError(
+            "states must be state vectors or circuits; received shadows or long matrix product "
+            "states, for which there is no preparation. Pass the circuits that prepare them."
+        )
     if vectors.ndim != 2:
         raise InputError(
             "states must be state vectors or circuits, since a circuit prepares a pure state; "
             "received density matrices. Use predict(shots=...) or predict_noisy for those."
         )
+    n_qubits = count_qubits(vectors.shape[1])
     return [
         write_qiskit(Program(n_qubits, tuple(prepare_vector(vector).instructions), readout=()))
         for vector in vectors

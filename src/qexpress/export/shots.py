@@ -1,17 +1,17 @@
-"""Estimates from a finite number of shots, and how many shots a precision takes.
+"""Estimates from a finite number of shots, and how many shots a precision takes."""
 
-One shot gives each output one of two values, so the number of high values is binomial.
-"""
-
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qexpress.support.arguments import check_integer, check_number
-from qexpress.support.arrays import Index, Real, Seed
+from qexpress.support.arrays import Index, Real
 from qexpress.support.errors import TooLargeError
+from qexpress.support.tolerances import ROUNDING
 
 TAIL = 0.025
 """The chance of missing on each side, for 95% confidence."""
@@ -24,21 +24,41 @@ MAX_SHOTS = 10**12
 class Estimate:
     """Outputs, with the error that comes from a finite number of shots.
 
-    `values +- 1.96 * standard_errors` covers the infinite-shot value at least 95% of the time,
-    for any value and any number of shots. The bias of a noisy device is not included.
+    `values +- 1.96 * standard_errors` is a 95% interval for the infinite-shot value, also when
+    nearly all shots agree. A device's bias is in it only if the model was calibrated.
 
     Attributes:
-        values: (N, n_outputs) means over the shots.
+        values: (N,) or (N, n_outputs) means over the shots; for a classifier, probabilities.
         standard_errors: Of the same shape. Zero only for an exact result or a constant output.
-        shots: For each state, or None for an exact result.
+        shots: For each state, over all its circuits; or None for an exact result.
+        note: What the errors leave out or approximate, if anything.
     """
 
     values: Real
     standard_errors: Real
     shots: int | None
+    note: str = ""
 
 
-def check_shots(shots: int) -> int:
+class Tally(NamedTuple):
+    """The shots of one setting on N states.
+
+    Attributes:
+        shots: (N, 1).
+        mean, second, third: (N, K), their mean and their central moments.
+    """
+
+    shots: Index
+    mean: Real
+    second: Real
+    third: Real
+
+
+Extremes = tuple[Real, Real]
+"""(K,) bounds on what a shot of one setting can give."""
+
+
+def check_shots(shots: Any) -> int:
     if check_integer("shots", shots) > MAX_SHOTS:
         raise TooLargeError(
             f"shots must be at most {MAX_SHOTS:.0e}; received {shots}. For exact values, omit it."
@@ -46,60 +66,110 @@ def check_shots(shots: int) -> int:
     return int(shots)
 
 
-def sample_estimate(
-    probabilities: Real, outcome_values: Real, *, shots: int, seed: Seed = None
-) -> Estimate:
-    """Draw `shots` outcomes for each state, and estimate the outputs from them.
-
-    Args:
-        probabilities: (N, 2**r), of each readout outcome.
-        outcome_values: (n_outputs, 2**r), from `Network.outcome_values`.
-    """
+def draw_counts(probabilities: Real, shots: int, rng: np.random.Generator) -> Index:
+    """(N, S) counts, from each state's probabilities of S outcomes."""
     # Rounding can leave a probability just below 0, or a sum just above 1.
     weights = np.maximum(probabilities, 0)
-    weights /= weights.sum(axis=1, keepdims=True)
-    counts = np.random.default_rng(seed).multinomial(check_shots(shots), weights)
-    return estimate_from_counts(counts, outcome_values)
+    return rng.multinomial(shots, weights / weights.sum(axis=1, keepdims=True))
 
 
-def estimate_from_counts(counts: Index, outcome_values: Real) -> Estimate:
-    """The outputs, from (N, 2**r) counts of each outcome.
+def tally_counts(counts: Index, values: Real) -> Tally:
+    """From (N, S) counts of outcomes whose values are (K, S)."""
+    shots = counts.sum(axis=1, keepdims=True)
+    frequencies = counts / shots
+    mean = frequencies @ values.T
+    deviations = values - mean[:, :, None]
+    weighted = frequencies[:, None] * deviations**2
+    return Tally(shots, mean, weighted.sum(axis=2), np.vecdot(weighted, deviations))
 
-    The usual error, sqrt(variance / shots), is zero whenever all shots agree, which is common for
-    few shots or an output near the end of its range. So this one is the distance to the farther end
-    of the exact (Clopper-Pearson) 95% interval, over 1.96. It tends to the usual one.
+
+def tally_normal(mean: Real, covariance: Real, shots: int, rng: np.random.Generator) -> Tally:
+    """Drawn from the normal distribution that has a shot's (N, K) mean and (N, K, K) covariance."""
+    variances, axes = np.linalg.eigh(covariance)
+    steps = np.sqrt(np.maximum(variances, 0) / shots) * rng.normal(size=mean.shape)
+    second = np.maximum(covariance.diagonal(0, 1, 2), 0)
+    drawn = mean + np.vecdot(axes, steps[:, None])
+    return Tally(np.full((len(mean), 1), shots), drawn, second, np.zeros(mean.shape))
+
+
+def stack_tallies(tallies: Sequence[Tally]) -> Tally:
+    """Of one setting, for more states."""
+    return Tally(*map(np.concatenate, zip(*tallies, strict=True)))
+
+
+def combine(tallies: Sequence[Tally], extremes: Sequence[Extremes]) -> tuple[Real, Real]:
+    """The (N, K) sum of the settings' means, and its standard error.
+
+    The usual error, sqrt(variance / shots), is zero whenever all shots agree, and too small when
+    a rare outcome with a large value has not turned up. So this one is the distance to the farther
+    end of a 95% interval that allows for such outcomes, over 1.96. It tends to the usual one.
     """
+    shots, mean, second, third = map(np.array, zip(*tallies, strict=True))
+    low, high = np.swapaxes(extremes, 0, 1)[:, :, None]
+    below, above, span = np.maximum(mean - low, 0), np.maximum(high - mean, 0), high - low
+    # One shot says nothing about its own variance, so that is taken to be the largest possible.
+    second = np.where(shots > 1, second, span**2 / 4) if len(tallies) > 1 else second
+    reach = np.maximum(_reach(shots, second, third, above), _reach(shots, second, -third, below))
+    if len(tallies) == 1:
+        rounding = 100 * ROUNDING * span * np.maximum(abs(low), abs(high))
+        is_two_valued = (abs(second - below * above) <= rounding)[0]
+        rarer = np.minimum(below, above) / np.where(span, span, 1)
+        reach = np.where(is_two_valued, (span * _binomial_reach(shots, rarer))[0], reach)
+    return mean.sum(axis=0), reach / NORMAL_QUANTILE
+
+
+def _binomial_reach(shots: Index, frequency: Real) -> Real:
+    """From a frequency of at most a half, to the top of its exact (Clopper-Pearson) interval."""
     from scipy.special import betaincinv
 
-    totals = counts.sum(axis=1, keepdims=True)
-    highs = counts @ _is_high(outcome_values).T
-    # The interval reaches farther towards one half, which is upwards for the rarer value.
-    rare = np.minimum(highs, totals - highs)
-    reach = betaincinv(rare + 1, totals - rare, 1 - TAIL) - rare / totals
-    errors = np.ptp(outcome_values, axis=1) * reach / NORMAL_QUANTILE
-    return Estimate(counts / totals @ outcome_values.T, errors, int(totals.min()))
+    seen = np.rint(frequency * shots)
+    return np.asarray(betaincinv(seen + 1, shots - seen, 1 - TAIL) - seen / shots)
 
 
-def shots_needed(outcome_values: Real, precision: float, probabilities: Real | None = None) -> int:
+def _reach(shots: Index, second: Real, third: Real, gaps: Real) -> Real:
+    """From the sum of G settings' means, up to the top of its interval. Arguments are (G, N, K).
+
+    The Clopper-Pearson bound is a quantile of the mean under random (Dirichlet) weights, after one
+    more shot at the highest value is added. So is this, for any values. The shot goes to the
+    setting where it matters most, and the quantile comes from three cumulants (Cornish-Fisher).
+    """
+    is_chosen = np.arange(len(gaps))[:, None, None] == (gaps / (shots + 1)).argmax(axis=0)
+    total = shots + is_chosen.astype(float)
+    weight = is_chosen / total
+    shift = weight * gaps
+    third = (1 - weight) * (third - 3 * shift * second - shift**3) + weight * (gaps - shift) ** 3
+    second = (1 - weight) * (second + shift * gaps)
+    variance = (second / np.maximum(total - 1, 1)).sum(axis=0)
+    cumulant = (2 * third / ((total + 1) * (total + 2))).sum(axis=0)
+    skew = (NORMAL_QUANTILE**2 - 1) / 6 * cumulant / np.where(variance, variance, 1)
+    return np.asarray(shift.sum(axis=0) + NORMAL_QUANTILE * np.sqrt(variance) + skew)
+
+
+def softmax_errors(scores: Real, errors: Real) -> tuple[Real, Real]:
+    """(N, K) probabilities from scores, with errors that hold however the scores are correlated."""
+    from scipy.special import softmax
+
+    # Class k is likeliest with its score at the top of its interval, and the rest at the foot.
+    steps = NORMAL_QUANTILE * errors[:, None] * (2 * np.eye(scores.shape[1]) - 1)
+    high, low = (softmax(scores[:, None] + s, axis=2).diagonal(0, 1, 2) for s in (steps, -steps))
+    probabilities = softmax(scores, axis=1)
+    return probabilities, np.maximum(high - probabilities, probabilities - low) / NORMAL_QUANTILE
+
+
+def shots_needed(precision: float, spans: Real, shares: Real, variance: float | None = None) -> int:
     """Shots for each state, so that no output's standard deviation is above `precision`.
 
     Args:
-        outcome_values: (n_outputs, 2**r), from `Network.outcome_values`.
         precision: In the units of the outputs.
-        probabilities: (N, 2**r), for the states at hand. None means the worst possible state.
+        spans: (G, K), from the lowest to the highest value of a shot of each setting.
+        shares: (G,), their fractions of the shots.
+        variance: The largest, for the states at hand. None means the worst possible state.
     """
     precision = check_number("precision", precision)
-    high = 0.5 if probabilities is None else probabilities @ _is_high(outcome_values).T
-    gaps = np.ptp(outcome_values, axis=1)
-    variance = np.max(gaps**2 * high * (1 - high))
-    # Shots that all agree still report an error, of at most this over their number.
-    unanimous = -np.log(TAIL) / NORMAL_QUANTILE * gaps.max()
+    if variance is None:
+        variance = np.max((spans**2 / 4 / shares[:, None]).sum(axis=0))
+    # Shots that all agree still report an error, of about this over their number.
+    unanimous = -np.log(TAIL) / NORMAL_QUANTILE * np.max(spans / shares[:, None], initial=0)
     # Exact arithmetic, so that 0.001 takes 1,000,000 shots, and a tiny precision cannot overflow.
     step = Fraction(str(precision))
-    return max(1, ceil(Fraction(variance) / step**2), ceil(Fraction(unanimous) / step))
-
-
-def _is_high(outcome_values: Real) -> Index:
-    """(n_outputs, 2**r): 1 where an outcome gives an output the higher of its two values."""
-    is_high: Index = outcome_values > outcome_values.min(axis=1, keepdims=True)
-    return is_high.astype(int)
+    return max(1, len(shares), ceil(Fraction(variance) / step**2), ceil(Fraction(unanimous) / step))

@@ -4,6 +4,7 @@ from math import cos, pi, sin
 
 import numpy as np
 
+from qexpress.circuits.blocks import gate_factors
 from qexpress.circuits.layout import Pair
 from qexpress.circuits.network import Network
 from qexpress.export.program import NEGLIGIBLE, Program, Rotation, Step, cnot, merge_rotations
@@ -18,8 +19,12 @@ def synthesize(network: Network) -> Program:
     """The instructions that can affect the readout, ending with its rotation from X to Z."""
     layout = network.layout
     steps: list[Step] = []
+    known: dict[bytes, list[Step]] = {}
     for index in layout.light_cone():
-        steps += two_qubit_steps(network.gates[index], layout.pairs[index])
+        gate = network.gates[index]
+        if (key := gate.tobytes()) not in known:
+            known[key] = two_qubit_steps(gate, (0, 1))
+        steps += [step.moved(layout.pairs[index]) for step in known[key]]
     steps += [Rotation(wire, HADAMARD) for wire in layout.readout]
 
     # The cone of the instructions is narrower than that of the gates. It leaves out the last
@@ -43,6 +48,9 @@ def two_qubit_steps(gate: Complex, pair: Pair) -> list[Step]:
 
     # Qiskit fails to diagonalise a gate that has drifted from unitarity, so undo any drift.
     left, _, right = np.linalg.svd(gate)
+    # A Bell measurement is best left as the textbook has it, with no noisy gates before its CNOT.
+    if len(after := gate_factors(pair, (left @ right)[:, [0, 1, 3, 2]])) == 2:
+        return [cnot(*pair), *(Rotation(wire, matrix) for (wire,), matrix in after)]
     # Any other fidelity snaps the gate to a nearby special class, with errors of up to 1e-4.
     weyl = TwoQubitWeylDecomposition(left @ right, fidelity=None)
 

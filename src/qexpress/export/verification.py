@@ -49,7 +49,9 @@ def checked_export(
             state = (real + 1j * imaginary) / np.linalg.norm([real, imaginary])
             _compare(simulate(export, state), network, state)
     else:
-        for piece in _pieces(network):
+        # Along a chain the same stretch comes again and again.
+        distinct = {(piece.layout, piece.gates.tobytes()): piece for piece in _pieces(network)}
+        for piece in distinct.values():
             checked_export(piece, write, simulate)
     if preparation is None:
         return export

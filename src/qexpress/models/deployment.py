@@ -1,57 +1,102 @@
-"""A fitted model's way out: other frameworks, shots, samplers and noise."""
+"""A fitted model's outputs: exact, from shots, under noise and on a device."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from scipy.special import softmax
 
-from qexpress.circuits.task import factors_of
-from qexpress.export import cirq_circuit, drawing, noise, pennylane_circuit, qasm, qiskit_circuit
-from qexpress.export import sampler as sampling
-from qexpress.export.shots import Estimate, sample_estimate, shots_needed
-from qexpress.export.synthesis import count_cnots
-from qexpress.models.base import Model
+from qexpress.batches.base import Batch
+from qexpress.circuits.schedule import Schedule, schedule_of
+from qexpress.export.counts import Record, length_of, read_counts
+from qexpress.export.noise import check_noise_model
+from qexpress.export.preparation import width_of
+from qexpress.export.sampler import Sampling, as_preparations
+from qexpress.export.shots import Estimate, check_shots, shots_needed, softmax_errors
+from qexpress.inputs.labels import as_class_labels, as_labels
+from qexpress.models import calibration, estimation
+from qexpress.models.base import _check_columns
+from qexpress.models.exporting import ExportableModel
+from qexpress.models.fitted import Calibration
+from qexpress.report.columns import as_columns
 from qexpress.support.arrays import Real, Seed
-from qexpress.support.atomic import PathLike
+from qexpress.support.errors import InputError, warn
 from qexpress.support.threads import own_threads
-from qexpress.training.prediction import measure, predict
+from qexpress.training.prediction import by_length, measure
+
+BIAS_NOTE = (
+    "The standard errors cover shot noise only, and leave out a device's bias. Calibrate the model "
+    "on the device to remove most of the bias, and to include the rest."
+)
 
 
-class DeployableModel(Model):
+class DeployableModel(ExportableModel):
     @property
-    def n_cnots_(self) -> int:
-        """The CNOTs in every export."""
-        return count_cnots(self._result.network)
+    def calibration_error_(self) -> float | Real | None:
+        """The estimated RMS error that `calibrate` left in each output, or None without it."""
+        if (found := self._result.calibration) is None:
+            return None
+        return float(found.errors[0]) if len(found.errors) == 1 else found.errors
 
-    def to_qasm(self, *, version: int = 2, preparation: Any = None) -> str:
-        """OpenQASM text. `q[i]` is wire i, and the mean of (-1)^bit is the bare output."""
-        return qasm.to_qasm(self._result.network, version=version, **self._options(preparation))
+    @own_threads()
+    def variance(self, states: Any, *, allow_mixed: bool = False) -> Real:
+        """The variance that one shot contributes: an estimate from s shots has this over s.
 
-    def to_qiskit(self, *, preparation: Any = None, measure: bool = True) -> Any:
-        """A `QuantumCircuit`, with `preparation` on every replica if it is given."""
-        network = self._result.network
-        return qiskit_circuit.to_qiskit(network, measure=measure, **self._options(preparation))
+        It is sum_g Var_g / f_g, where setting g gets the fraction f_g of the shots. Var_g is exact,
+        with the covariances between the setting's terms.
 
-    def to_pennylane(self, *, preparation: Any = None, measure: bool = True) -> Any:
-        """A QNode that returns the bare output; without `measure`, a quantum function."""
-        network = self._result.network
-        return pennylane_circuit.to_pennylane(
-            network, measure=measure, **self._options(preparation)
-        )
+        Args:
+            states: N vectors, density matrices or matrix product states.
+            allow_mixed: As in `predict`.
 
-    def to_cirq(self, *, preparation: Any = None, measure: bool = True) -> Any:
-        """A `cirq.Circuit` in which `LineQubit(i)` is wire i."""
-        network = self._result.network
-        return cirq_circuit.to_cirq(network, measure=measure, **self._options(preparation))
+        Returns:
+            (N,), or (N, K) for K outputs. For a classifier they are its votes or its scores.
 
-    def draw(self, path: PathLike | None = None) -> str:
-        """The circuit as text. With a path to a .png, .pdf or .svg file, also a picture there."""
-        return drawing.draw(self._result.network, path)
+        Raises:
+            InputError: The states are `Shadows`, or do not suit the model.
 
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(output="bare", random_state=0)
+            >>> model.fit_target(qx.targets.Observable("Z")).variance([[0.6, 0.8]]).round(4)
+            array([0.9216])
+        """
+        ideal, batch = self._result.measurement, self._checked(states, allow_mixed)
+        return _squeezed(self._variance(batch, lambda length: schedule_of(ideal, length)))
+
+    @own_threads()
     def shots_needed(self, precision: float, states: Any = None) -> int:
         """Shots that bring the standard deviation down to `precision`, for these or any states."""
-        probabilities = None if states is None else self._probabilities(states, allow_mixed=False)
-        return shots_needed(self._result.network.outcome_values, precision, probabilities)
+        if states is None:
+            return _shots_needed(self._schedule(), precision, None)
+        batch = self._checked(states, allow_mixed=False)
+        variances = self._variance(batch, self._schedule)
+        return max(
+            _shots_needed(self._schedule(length), precision, variances[rows].max())
+            for length, rows in by_length(batch.lengths)
+        )
+
+    def estimate(self, counts: Any) -> Estimate:
+        """The outputs, from the counts of the circuits that `circuits` gave.
+
+        Args:
+            counts: A list of Qiskit count dictionaries, one for each circuit and in their order.
+                They may have any numbers of shots. For N states, a list of N such lists.
+
+        Returns:
+            An `Estimate` with one row for each state: of `predict`, or of `predict_proba`.
+
+        Raises:
+            InputError: The number of dictionaries, or the width of their bit strings, is wrong.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(output="bare", random_state=0)
+            >>> model.fit_target(qx.targets.Observable("Z")).estimate([{"0": 75, "1": 25}]).values
+            array([0.5])
+        """
+        return self._from_device(read_counts(counts))
 
     def run(
         self,
@@ -62,11 +107,29 @@ class DeployableModel(Model):
         backend: Any = None,
         pass_manager: Any = None,
     ) -> Estimate:
-        """Estimate the outputs on a Qiskit V2 sampler, for vectors or preparing circuits."""
-        network = self._result.network
-        options = {"backend": backend, "pass_manager": pass_manager}
-        return _squeezed(sampling.run_on_sampler(network, states, sampler, shots=shots, **options))
+        """Estimate the outputs on a Qiskit V2 sampler, for vectors or preparing circuits.
 
+        Args:
+            shots: For each state. They are shared among the settings.
+            backend: The device behind the sampler, for which the circuits are transpiled.
+            pass_manager: In place of `backend`, for control over the transpilation.
+        """
+        is_calibrated, shots = bool(self._result.calibration), check_shots(shots)
+        sampling = Sampling(sampler, backend, pass_manager, keeps_qubits=is_calibrated)
+        _check_columns(self, states)
+        preparations = as_preparations(states)
+        lengths = np.array([width_of(circuit) for circuit in preparations])
+        jobs = [(self._schedule(length), rows) for length, rows in by_length(lengths)]
+        groups = []
+        for (schedule, rows), divided in [(job, job[0].divide(shots)) for job in jobs]:
+            own = [preparations[row] for row in np.arange(len(lengths))[rows]]
+            records = _sample(sampling, schedule, own, divided)
+            groups.append((rows, estimation.from_records(schedule, records)))
+        if not is_calibrated and (backend is not None or pass_manager is not None):
+            warn(BIAS_NOTE)
+        return self._reported(estimation.in_order(groups), on_device=True)
+
+    @own_threads()
     def predict_noisy(
         self,
         states: Any,
@@ -77,63 +140,195 @@ class DeployableModel(Model):
         allow_mixed: bool = False,
     ) -> Estimate:
         """The outputs under a Qiskit Aer noise model; exact without `shots`."""
-        self._checked(states, allow_mixed)
-        network = self._result.network
-        return _squeezed(noise.evaluate_noisy(network, states, noise_model, shots=shots, seed=seed))
+        batch, rng, groups = self._checked(states, allow_mixed), np.random.default_rng(seed), []
+        check_noise_model(noise_model)
+        for length, rows in by_length(batch.lengths):
+            schedule, own = self._schedule(length), batch.take(rows)
+            if shots is None:
+                groups.append((rows, estimation.noisy_means(schedule, own, noise_model)))
+            else:
+                divided = schedule.divide(check_shots(shots))
+                records = estimation.noisy_records(schedule, own, noise_model, divided, rng)
+                groups.append((rows, estimation.from_records(schedule, records)))
+        return self._reported(estimation.in_order(groups), on_device=True)
+
+    def calibrate(
+        self,
+        states: Any,
+        labels: Any,
+        sampler: Any = None,
+        *,
+        backend: Any = None,
+        pass_manager: Any = None,
+        noise_model: Any = None,
+        counts: Any = None,
+        shots: int | None = None,
+        seed: Seed = 0,
+    ) -> Self:
+        """A new model whose outcome values are refitted on a device. This one does not change.
+
+        The values t minimise |labels - F t|^2 + penalty |t - t_ideal|^2, where F holds the
+        frequencies that the device gave. Cross-validation sets the penalty, and keeps the ideal
+        values unless the refit is clearly better. A classifier's values are fitted to its own ideal
+        votes or scores on these states, so that its probabilities keep their meaning.
+
+        `run`, `estimate`, `predict_noisy` and the exports then use the new values, and their errors
+        include `calibration_error_`. `predict` and `variance` still describe a perfect device.
+
+        Args:
+            states: At least 8, and about 40, like those to be measured and prepared in that way.
+            labels: Their (N,) or (N, K) true values, or their classes.
+            sampler, backend, pass_manager: The device, as in `run`.
+            noise_model: In place of `sampler`, an Aer noise model, as in `predict_noisy`.
+            counts: In place of either, what the device recorded: for each state, the list of
+                counts that `estimate` takes.
+            shots: For each state. With `noise_model`, None uses exact probabilities.
+            seed: For the shots under `noise_model`.
+
+        Raises:
+            InputError: There are too few states, or not exactly one source of measurements.
+
+        Example:
+            >>> import qexpress as qx
+            >>> from qiskit_aer.noise import NoiseModel
+            >>> target, states = qx.targets.Observable("Z"), qx.states.haar(1, 10, seed=0)
+            >>> model, noise = qx.QNNRegressor(random_state=0).fit_target(target), NoiseModel()
+            >>> noise.add_all_qubit_readout_error([[0.9, 0.1], [0.1, 0.9]])
+            >>> model.predict_noisy([[1, 0]], noise).values.round(3)
+            array([0.8])
+            >>> model = model.calibrate(states, target(states), noise_model=noise)
+            >>> model.predict_noisy([[1, 0]], noise).values.round(3)
+            array([1.])
+        """
+        ideal = self._result.measurement
+        if sum(source is not None for source in (sampler, noise_model, counts)) != 1:
+            raise InputError("calibrate takes exactly one of sampler, noise_model and counts.")
+        if sampler is None and (backend is not None or pass_manager is not None):
+            raise InputError("backend and pass_manager need a sampler; received none.")
+        if sampler is None:
+            batch = self._checked(states, allow_mixed=True)
+            lengths = batch.lengths
+        else:
+            sampling = Sampling(sampler, backend, pass_manager, keeps_qubits=True)
+            _check_columns(self, states)
+            preparations = as_preparations(states)
+            lengths = np.array([width_of(circuit) for circuit in preparations])
+        calibration.check_enough(len(lengths))
+        if len(by_length(lengths)) > 1:
+            raise InputError("Calibration states must have one length, since it sets the circuits.")
+        targets = self._calibration_targets(states, labels, len(lengths))
+        free = calibration.with_free_values(ideal.on(int(lengths[0])))
+        schedule = schedule_of(free, free.n_qubits)
+
+        if noise_model is not None:
+            check_noise_model(noise_model)
+        if counts is not None:
+            if len(records := read_counts(counts)) != len(targets):
+                raise InputError(
+                    f"counts must have a list of dictionaries for each of the {len(targets)} "
+                    f"states; received {len(records)} such list(s)."
+                )
+            for row in records:
+                length_of(free, row)
+        elif sampler is None and shots is None:
+            frequencies = estimation.noisy_frequencies(schedule, batch, noise_model)
+            return self._calibrated(*calibration.from_probabilities(free, frequencies, targets))
+        elif sampler is None:
+            divided, rng = schedule.divide(check_shots(shots), 2), np.random.default_rng(seed)
+            records = estimation.noisy_records(schedule, batch, noise_model, divided, rng)
+        else:
+            divided = schedule.divide(check_shots(shots), 2)
+            records = _sample(sampling, schedule, preparations, divided)
+        return self._calibrated(*calibration.from_records(free, records, targets))
 
     def prediction_columns(
         self, states: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
     ) -> dict[str, list[Any]]:
         """Predictions as named columns of plain values, for a table or a data frame."""
-        result, classes = self._outputs(states, shots, seed, allow_mixed), self._result.classes
-        name = "prediction" if classes is None else "probability"
-        parts = {name: result if shots is None else result.values}
+        result = self._outputs(states, shots, seed, allow_mixed)
         if shots is not None:
-            parts["standard_error"] = result.standard_errors
-        columns = {}
-        if classes is not None:
-            columns["prediction"] = classes[parts["probability"].argmax(axis=1)].tolist()
-        for name, values in parts.items():
-            if values.ndim == 1:
-                columns[name] = values.tolist()
-            else:
-                suffixes = range(values.shape[1]) if classes is None else classes
-                columns |= {
-                    f"{name}_{s}": v for s, v in zip(suffixes, values.T.tolist(), strict=True)
-                }
-        return columns
+            return as_columns(result.values, result.standard_errors, self._result.classes)
+        values = softmax(result, axis=1) if self._has_scores else result
+        return as_columns(values, None, self._result.classes)
 
     @own_threads()
     def _outputs(self, states: Any, shots: int | None, seed: Seed, allow_mixed: bool) -> Any:
-        if shots is not None:
-            network = self._result.network
-            probabilities = self._probabilities(states, allow_mixed)
-            return _squeezed(
-                sample_estimate(probabilities, network.outcome_values, shots=shots, seed=seed)
+        """Exact outputs, or with `shots` an `Estimate`, in which scores are probabilities."""
+        ideal, batch = self._result.measurement, self._checked(states, allow_mixed)
+        if shots is None:
+            return _squeezed(measure(ideal, batch, self.device).T)
+        options = check_shots(shots), np.random.default_rng(seed), self.device
+        groups = [
+            (rows, estimation.simulate(schedule_of(ideal, length), batch.take(rows), *options))
+            for length, rows in by_length(batch.lengths)
+        ]
+        return self._reported(estimation.in_order(groups), on_device=False)
+
+    def _variance(self, batch: Batch, schedule: Callable[[int], Schedule]) -> Real:
+        variances = np.empty((len(batch), len(self._deployed.offset)))
+        for length, rows in by_length(batch.lengths):
+            variances[rows] = estimation.variance(schedule(length), batch.take(rows), self.device)
+        return variances
+
+    def _from_device(self, records: list[list[Record]]) -> Estimate:
+        groups = []
+        for length, rows in by_length(np.array([length_of(self._deployed, r) for r in records])):
+            own = [records[row] for row in np.arange(len(records))[rows]]
+            groups.append((rows, estimation.from_records(self._schedule(length), own)))
+        return self._reported(estimation.in_order(groups), on_device=True)
+
+    @property
+    def _has_scores(self) -> bool:
+        return self._result.classes is not None and not self._result.measurement.is_vote
+
+    def _reported(self, estimate: Estimate, on_device: bool) -> Estimate:
+        """As `predict` or `predict_proba` gives outputs, with what is known of a device's bias."""
+        values, errors, note = estimate.values, estimate.standard_errors, estimate.note
+        if on_device and (found := self._result.calibration):
+            errors = np.hypot(errors, found.errors)
+            if self._result.measurement.is_vote:
+                values = np.maximum(values, 0)
+                values = values / values.sum(axis=1, keepdims=True)
+        elif on_device:
+            note = BIAS_NOTE
+        if self._has_scores:
+            values, errors = softmax_errors(values, errors)
+        return Estimate(_squeezed(values), _squeezed(errors), estimate.shots, note)
+
+    def _calibration_targets(self, states: Any, labels: Any, n_states: int) -> Real:
+        """(N, K): what the device should give."""
+        fitted = self._result
+        if fitted.classes is not None:
+            given = as_class_labels(labels, n_states)
+            if len(unknown := given[~np.isin(given, fitted.classes)]):
+                raise InputError(f"The class {unknown.tolist()[0]!r} is not among the model's.")
+            return np.asarray(self._outputs(states, None, None, allow_mixed=True))
+        targets = as_labels(labels, n_states).reshape(n_states, -1)
+        if targets.shape[1] != len(fitted.measurement.offset):
+            raise InputError(
+                f"labels must have a column for each of the model's "
+                f"{len(fitted.measurement.offset)} output(s); received {targets.shape[1]}."
             )
-        outputs = measure(
-            self._result.measurement, self._checked(states, allow_mixed), self.device
-        ).T
-        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+        return targets
 
-    @own_threads()
-    def _probabilities(self, states: Any, allow_mixed: bool) -> Real:
-        network, batch = self._result.network, self._checked(states, allow_mixed)
-        outcomes = network.with_values(np.eye(2 ** len(network.layout.readout)))
-        return predict(outcomes, factors_of(batch), self.device).T
-
-    def _options(self, preparation: Any) -> dict[str, Any]:
-        classes = self._result.classes
-        return {
-            "preparation": preparation,
-            "classes": None if classes is None else classes.tolist(),
-        }
+    def _calibrated(self, refitted: Any, errors: Real) -> Self:
+        found = Calibration(self._result.measurement, refitted, errors)
+        return self._with(replace(self._result, calibration=found))
 
 
-def _squeezed(estimate: Estimate) -> Estimate:
-    """One output is a vector, as it is from `predict`."""
-    if estimate.values.shape[1] > 1:
-        return estimate
-    return replace(
-        estimate, values=estimate.values[:, 0], standard_errors=estimate.standard_errors[:, 0]
-    )
+def _sample(
+    sampling: Sampling, schedule: Schedule, preparations: list[Any], shots: list[int]
+) -> list[list[Record]]:
+    networks = [setting.network for setting in schedule.settings]
+    return read_counts(sampling.counts(networks, preparations, shots))
+
+
+def _shots_needed(schedule: Schedule, precision: float, variance: float | None) -> int:
+    spans = np.array([np.ptp(setting.extremes, axis=0) for setting in schedule.settings])
+    spans = spans.reshape(-1, len(schedule.offset))
+    return shots_needed(precision, spans, schedule.shares, variance)
+
+
+def _squeezed(outputs: Real) -> Real:
+    """One output is a vector."""
+    return outputs[:, 0] if outputs.shape[1] == 1 else outputs

@@ -1,6 +1,7 @@
 """A trained network's outputs on any states, and the operators that it measures."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -9,15 +10,24 @@ from qexpress.circuits.measurement import Measurement, PurityTerm, Qubits, Term
 from qexpress.circuits.network import Network
 from qexpress.circuits.task import factors_of
 from qexpress.engine.readout import read_outputs
+from qexpress.engine.simulator import evolve
+from qexpress.hilbert.factors import tensor_power
+from qexpress.hilbert.pauli_spectrum import walsh_hadamard
+from qexpress.hilbert.qubits import permute_qubits
 from qexpress.hilbert.samples import make_samples
 from qexpress.hilbert.span import Span
-from qexpress.support.arrays import Complex, Real
+from qexpress.hilbert.subsystems import complement
+from qexpress.support.arrays import Complex, Index, Real
 from qexpress.training.blocks import LazyBlocks, batch_engine
-from qexpress.training.circuit import Circuit
+from qexpress.training.circuit import Circuit, require_room
 from qexpress.training.cost import prefers_span
 
+MAX_STRINGS = 15
+"""Each X string takes a pass over the state. With more, the outcomes' probabilities cost less."""
+
+CHUNK_ENTRIES = 2**22
 _CHUNK_SAMPLES = 2**16
-_CHUNK_ENTRIES = 2**22
+_CACHED_AMPLITUDES = 2**18
 
 
 def string_operators(network: Network, basis: Complex, device: str = "cpu") -> Complex:
@@ -32,55 +42,108 @@ def string_operators(network: Network, basis: Complex, device: str = "cpu") -> C
 
 def output_operators(network: Network, basis: Complex, device: str = "cpu") -> Complex:
     """(K, d0, d0): the operators whose expectations are the readout's trained outputs."""
+    if len(network.readout.strings) > MAX_STRINGS:
+        rows = _amplitudes(network, basis)
+        flat, tables = rows.reshape(-1, basis.shape[1]), network.readout.trained_values
+        return np.array([flat.conj().T @ (flat * t.repeat(rows.shape[1])[:, None]) for t in tables])
     coefficients = network.readout.coefficients
     strings = np.tensordot(coefficients[:, 1:], string_operators(network, basis, device), 1)
     return np.asarray(strings + coefficients[:, :1, None] * np.eye(basis.shape[1]))
 
 
+def by_length(lengths: Index) -> list[tuple[int, Index | slice]]:
+    """Each number of qubits, with the rows that have it."""
+    if lengths.strides == (0,) or (lengths == lengths[0]).all():
+        return [(int(lengths[0]), slice(None))]
+    return [(int(length), np.flatnonzero(lengths == length)) for length in np.unique(lengths)]
+
+
 def measure(measurement: Measurement, states: Batch, device: str = "cpu") -> Real:
     """(K, N) outputs of a whole model."""
-    lengths = np.unique(states.lengths) if states.lengths.strides != (0,) else states.lengths[:1]
-    if len(lengths) > 1:
+    if len(groups := by_length(states.lengths)) > 1:
         outputs = np.empty((len(measurement.offset), len(states)))
-        for rows in (np.flatnonzero(states.lengths == length) for length in lengths):
+        for _, rows in groups:
             outputs[:, rows] = measure(measurement, states.take(rows), device)
         return outputs
-    measurement = measurement.on(int(lengths[0]))
+    measurement = measurement.on(groups[0][0])
     if measurement.is_one_network:
         return predict(measurement.network, factors_of(states), device)
     outputs = np.repeat(measurement.offset[:, None], len(states), axis=1)
-    by_shape = defaultdict(list)
+    by_replicas = defaultdict(list)
     for term in measurement.terms:
         if isinstance(term, PurityTerm):
             outputs += term.coefficients @ states.purities(term.subsets).T
         else:
-            by_shape[len(term.qubits), term.replicas].append(term)
-    for terms in by_shape.values():
-        outputs += _window_sums(terms, states)
+            by_replicas[term.replicas].append(term)
+    for replicas, terms in by_replicas.items():
+        operators = list(window_operators(terms).items())
+        outputs += window_means(operators, states, replicas).sum(axis=0).T
     return outputs
 
 
-def _window_sums(terms: list[Term], states: Batch) -> Real:
-    """Of terms of one width and number of replicas, from the windows' reduced matrices."""
-    replicas, operators = terms[0].replicas, {}
-    identity = np.eye(2 ** (replicas * len(terms[0].qubits)), dtype=complex)
+def window_operators(terms: Iterable[Term]) -> dict[Qubits, Complex]:
+    """The (K, D, D) operators on each window, of terms on one number of replicas."""
+    operators: dict[Network, Complex] = {}
     by_window: dict[Qubits, Complex] = {}
     for term in terms:
         if (network := term.network) not in operators:
-            operators[network] = output_operators(
-                network.with_values(network.outcome_values), identity
-            )
+            identity = np.eye(2 ** (term.replicas * len(term.qubits)), dtype=complex)
+            tabled = network.with_values(network.outcome_values)
+            operators[network] = output_operators(tabled, identity)
         by_window[term.qubits] = by_window.get(term.qubits, 0) + operators[network]
-    weights = np.stack(list(by_window.values()), axis=1).reshape(len(operators[network]), -1)
-    step = max(1, _CHUNK_ENTRIES // weights.shape[1])
-    chunks = (states.take(slice(start, start + step)) for start in range(0, len(states), step))
-    matrices = (chunk.reduced(by_window, replicas).reshape(len(chunk), -1) for chunk in chunks)
-    return np.hstack([weights.view(float) @ each.view(float).T for each in matrices])
+    return by_window
+
+
+def window_means(operators: Sequence[tuple[Qubits, Complex]], states: Batch, replicas: int) -> Real:
+    """(W, N, K) expectations of (K, D, D) Hermitian operators on W windows of any widths."""
+    means = np.empty((len(operators), len(states), len(operators[0][1])))
+    for width in {len(window) for window, _ in operators}:
+        places = [place for place, (window, _) in enumerate(operators) if len(window) == width]
+        windows, weights = zip(*(operators[place] for place in places), strict=True)
+        columns = np.array(weights, complex).reshape(len(places), means.shape[2], -1).view(float).mT
+        step = max(1, CHUNK_ENTRIES // (len(places) * 4 ** (width * replicas)))
+        for rows in (slice(start, start + step) for start in range(0, len(states), step)):
+            matrices = states.take(rows).reduced(windows, replicas)
+            flat = matrices.reshape(len(matrices), len(places), -1).view(float)
+            means[places, rows] = flat.swapaxes(0, 1) @ columns
+    return means
+
+
+def outcome_probabilities(network: Network, factors: Complex, device: str = "cpu") -> Real:
+    """(N, 2**r): the chance of each outcome of the readout wires."""
+    if (n_outcomes := 2 ** len(network.layout.readout)) <= MAX_STRINGS + 1:
+        return predict(network.with_values(np.eye(n_outcomes)), factors, device).T
+    return np.vstack(list(_probabilities_in_chunks(network, factors)))
+
+
+def _probabilities_in_chunks(network: Network, factors: Complex) -> Iterator[Real]:
+    replicas = network.architecture.replicas
+    per_sample = factors.shape[1] ** replicas
+    step = max(1, _CACHED_AMPLITUDES // (per_sample << network.layout.width))
+    require_room(network.architecture, step * per_sample, "cpu")
+    for start in range(0, len(factors), step):
+        power = tensor_power(factors[start : start + step], replicas)
+        rows = _amplitudes(network, power.reshape(-1, power.shape[2]).T)
+        weights = (rows.real**2 + rows.imag**2).sum(axis=1)
+        yield weights.reshape(len(rows), -1, per_sample).sum(axis=2).T
+
+
+def _amplitudes(network: Network, columns: Complex) -> Complex:
+    """(2**r, the rest, C): input columns after the gates, by the outcome of the readout wires."""
+    layout, n_outcomes = network.layout, 2 ** len(network.layout.readout)
+    final = evolve(layout, network.gates, Circuit.of(network).embed(columns))
+    order = [*layout.readout, *complement(layout.readout, layout.width)]
+    by_bits = permute_qubits(final, order, 0).reshape(n_outcomes, -1)
+    amplitudes = walsh_hadamard(by_bits.T).T / np.sqrt(n_outcomes)
+    return np.asarray(amplitudes.reshape(n_outcomes, -1, columns.shape[1]))
 
 
 def predict(network: Network, factors: Complex, device: str = "cpu") -> Real:
     """(n_outputs, N). The span used is that of all states, so none is projected."""
     network = network.with_values(network.outcome_values)
+    if len(network.readout.strings) > MAX_STRINGS:
+        chances = _probabilities_in_chunks(network, factors)
+        return np.hstack([network.outcome_values @ chunk.T for chunk in chances])
     circuit, coefficients = Circuit.of(network, device), network.readout.coefficients
     if not len(circuit.masks):
         return np.repeat(coefficients, len(factors), axis=1)

@@ -1,0 +1,149 @@
+"""A fitted model's circuits, in other frameworks."""
+
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+from qexpress.circuits.measurement import Measurement, NotOneCircuitError
+from qexpress.circuits.network import Network
+from qexpress.circuits.schedule import Schedule, schedule_of
+from qexpress.circuits.settings import WholeSetting
+from qexpress.export import cirq_circuit, drawing, pennylane_circuit, qasm, qiskit_circuit
+from qexpress.export.description import plain_classes
+from qexpress.export.preparation import width_of
+from qexpress.export.synthesis import count_cnots
+from qexpress.models.base import Model
+from qexpress.models.fitted import Fitted
+from qexpress.support.arguments import check_integer
+from qexpress.support.arrays import Real
+from qexpress.support.atomic import PathLike
+from qexpress.support.errors import InputError
+
+
+class ExportableModel(Model):
+    """`setting` picks one of the circuits that `circuits` lists, for a model that has several."""
+
+    @property
+    def n_cnots_(self) -> int:
+        """The CNOTs in all of the model's circuits together."""
+        return sum(count_cnots(setting.network) for setting in self._schedule().settings)
+
+    @property
+    def shot_shares_(self) -> Real:
+        """(n_settings,): the fraction of a state's shots that each of `circuits` should get."""
+        return self._schedule().shares
+
+    @property
+    def table_(self) -> Real:
+        """(2**r,) or (K, 2**r) values of the outcomes. After `calibrate`, the device's."""
+        values = self._deployed.network.outcome_values
+        return values[0] if len(values) == 1 else values
+
+    def circuits(self, preparation: Any = None) -> list[Any]:
+        """The Qiskit circuits that measure one state, one for each setting.
+
+        Run each for its `metadata["share"]` of the shots, and pass the counts to `estimate`. The
+        metadata also says how to turn the bits into a prediction without this library.
+
+        Args:
+            preparation: A state vector, or a Qiskit circuit on the qubits of one state. It is
+                added on every replica, and it sets the length for a shared model.
+
+        Returns:
+            `QuantumCircuit`s of u3 and cx gates, each checked by simulation. A model that is a
+            constant may have none.
+
+        Raises:
+            InputError: The preparation does not suit the model.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Magnetization(2))
+            >>> [circuit.metadata["share"] for circuit in model.circuits([1, 0, 0, 0])]
+            [1.0]
+        """
+        n_settings = len(self._schedule(width_of(preparation)).settings)
+        return [self.to_qiskit(preparation=preparation, setting=k) for k in range(n_settings)]
+
+    def for_length(self, n_qubits: int) -> Self:
+        """A copy of a shared model, whose exports are for chains of this length."""
+        self._schedule(n_qubits := check_integer("n_qubits", n_qubits))
+        return self._with(replace(self._result, measurement=self._result.measurement.on(n_qubits)))
+
+    def to_qasm(
+        self, *, version: int = 2, preparation: Any = None, setting: int | None = None
+    ) -> str:
+        """OpenQASM text. `q[i]` is wire i, and the comments say how bits become predictions."""
+        network, facts = self._one_circuit(setting, preparation)
+        return qasm.to_qasm(network, version=version, preparation=preparation, facts=facts)
+
+    def to_qiskit(
+        self, *, preparation: Any = None, measure: bool = True, setting: int | None = None
+    ) -> Any:
+        """A `QuantumCircuit`, with `preparation` on every replica if it is given."""
+        return self._export(qiskit_circuit.to_qiskit, preparation, measure, setting)
+
+    def to_pennylane(
+        self, *, preparation: Any = None, measure: bool = True, setting: int | None = None
+    ) -> Any:
+        """A QNode of the bare output or the outcomes' chances; without `measure`, a function."""
+        return self._export(pennylane_circuit.to_pennylane, preparation, measure, setting)
+
+    def to_cirq(
+        self, *, preparation: Any = None, measure: bool = True, setting: int | None = None
+    ) -> Any:
+        """A `cirq.Circuit` in which `LineQubit(i)` is wire i."""
+        return self._export(cirq_circuit.to_cirq, preparation, measure, setting)
+
+    def draw(self, path: PathLike | None = None, *, setting: int | None = None) -> str:
+        """The circuit as text. With a path to a .png, .pdf or .svg file, also a picture there."""
+        return drawing.draw(self._one_circuit(setting)[0], path)
+
+    def _export(self, write: Any, preparation: Any, measure: bool, setting: int | None) -> Any:
+        network, facts = self._one_circuit(setting, preparation)
+        return write(network, preparation=preparation, measure=measure, facts=facts)
+
+    def _one_circuit(
+        self, setting: int | None, preparation: Any = None
+    ) -> tuple[Network, dict[str, Any]]:
+        """A setting's network, and what its export must say besides."""
+        fitted, schedule = self._result, self._schedule(width_of(preparation))
+        if (count := len(schedule.settings)) != 1 and setting is None:
+            raise NotOneCircuitError(
+                f"This model takes {count} circuits, not one. Run those that model.circuits() "
+                "gives, and pass their counts to model.estimate; or export each with setting=k."
+            )
+        if (number := check_integer("setting", 0 if setting is None else setting, 0)) >= count:
+            raise InputError(f"setting must be below the model's {count}; received {number}.")
+        chosen, share = schedule.settings[number], float(schedule.shares[number])
+        facts: dict[str, Any] = {"setting": number, "n_settings": count, "share": share}
+        if not isinstance(chosen, WholeSetting):
+            facts["offset"] = schedule.offset.tolist()
+        if fitted.classes is not None:
+            facts["classes"] = plain_classes(fitted.classes)
+            kind = "output k" if fitted.measurement.is_vote else "entry k of the outputs' softmax"
+            facts["probability"] = f"that of classes[k] is {kind}"
+        if fitted.calibration:
+            facts["calibration_errors"] = fitted.calibration.errors.tolist()
+        return chosen.network, facts
+
+    @property
+    def _deployed(self) -> Measurement:
+        """The measurement with the values for a device's bits."""
+        fitted = self._result
+        return fitted.calibration.refitted if fitted.calibration else fitted.measurement
+
+    def _schedule(self, n_qubits: int | None = None) -> Schedule:
+        """The settings for a device, by default at the fitted length."""
+        deployed = self._deployed
+        if self._result.calibration and n_qubits not in (None, deployed.n_qubits):
+            raise InputError(
+                f"This model was calibrated on states of {deployed.n_qubits} qubit(s); received "
+                f"{n_qubits}. A calibration holds only for its own circuits."
+            )
+        return schedule_of(deployed, n_qubits or deployed.n_qubits)
+
+    def _with(self, fitted: Fitted) -> Self:
+        model = copy(self)
+        model._keep(fitted, self.explain())
+        return model
