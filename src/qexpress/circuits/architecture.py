@@ -56,6 +56,11 @@ class Architecture:
         placement = (*range(self.ancillas), *wires.T.ravel())
         return Architecture(self.n_qubits, self.replicas, self.ancillas, placement)
 
+    def without_ancillas(self) -> "Architecture":
+        """The same inputs, in the same order."""
+        places = np.argsort(np.argsort(self.placement[self.ancillas :]))
+        return Architecture(self.n_qubits, self.replicas, 0, tuple(places))
+
     def embed(self, columns: Complex) -> Complex:
         """Add the ancillas to (2**(replicas n_qubits), C) columns, and put them in wire order."""
         block = np.zeros((2**self.n_wires, columns.shape[1]), complex)

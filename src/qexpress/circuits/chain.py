@@ -98,6 +98,12 @@ class Chain:
         finals = self.finals[[self.readout.index(wire) for wire in wires]]
         return replace(self, readout=wires, finals=finals).pruned()
 
+    def reading_all(self) -> "Chain":
+        wires = tuple(range(self.architecture.n_wires))
+        finals = np.tile(_IDENTITY, (len(wires), 1, 1))
+        finals[list(self.readout)] = self.finals
+        return replace(self, readout=wires, finals=finals)
+
     def moved(self, places: tuple[int, ...]) -> "Chain":
         """The same circuit, with all that was on wire w now on wire places[w]."""
         placement = tuple(places[wire] for wire in self.architecture.placement)

@@ -16,6 +16,8 @@ from qexpress.hilbert.pauli_spectrum import walsh_hadamard
 from qexpress.support.arrays import Complex, Index, Real
 from qexpress.support.tolerances import ROUNDING
 
+MAX_TABLE_WIRES = 12
+
 
 class Freedom(NamedTuple):
     """Which of a readout's coefficients training may change.

@@ -22,6 +22,7 @@ from qexpress.support.arrays import Complex
 from qexpress.support.tolerances import EXACT_LOSS
 from qexpress.training.circuit import Circuit
 from qexpress.training.cnot_search import MAX_ASCENT, CnotSearch, Goal, chain_circuit, count_links
+from qexpress.training.cost import levenberg_flops
 from qexpress.training.eigenproblem import (
     Diagonalising,
     Eigenproblem,
@@ -40,6 +41,7 @@ ASCENT_SHARE = 0.5
 SPARE_LINKS = 1.12
 """With this many times the links that counting asks for, nearly every start converges."""
 MAX_GENERIC_STARTS = 12
+TYPICAL_STEPS = 20
 
 
 def diagonalising_network(
@@ -171,12 +173,9 @@ class TableSearch:
     def run(self, max_flops: float) -> Chain:
         if (found := self.closed_form()) is not None:
             return found
-        if (found := self.shallow(max_flops)) is not None:
-            return self.shortened(found, max_flops)
-        for length in self.lengths():
-            if self._goal.admits(chain := self._fit(self.regular(length))):
-                return self.shortened(chain, max_flops)
-        return chain
+        if (found := self.shallow(max_flops)) is None and (found := self.deep()) is None:
+            return self._fit(self.regular(self.generic_length))
+        return self.shortened(found, max_flops)
 
     def closed_form(self) -> Chain | None:
         """The shortest chain, on one wire or on two that the span all but fills."""
@@ -214,6 +213,19 @@ class TableSearch:
             length *= 1.5
         yield from (ceil(max(self.generic_length, 1) * 1.1**start) for start in range(n_generic))
 
+    def deep(self, shorter_than: float = np.inf, max_flops: float = np.inf) -> Chain | None:
+        """The first of ever longer chains that fits, as far as the work is expected to reach."""
+        for length in self.lengths():
+            if length >= shorter_than:
+                break
+            objective = self._objective(chain := self.regular(length))
+            size = objective.circuit.ansatz.n_parameters, objective.n_residuals, chain.layout.width
+            if (max_flops := max_flops - TYPICAL_STEPS * levenberg_flops(*size)) < 0:
+                break
+            if self._goal.admits(chain := self._fit(chain)):
+                return chain
+        return None
+
     def shortened(self, chain: Chain, max_flops: float) -> Chain:
         return self.links.improve(chain, max_flops, patience=2)
 
@@ -224,8 +236,11 @@ class TableSearch:
         pairs = wiring.random_structure(like, length, 12, self._rng)[1].pairs
         return Chain.random(self._architecture, pairs, self._readout, self._rng)
 
+    def _objective(self, chain: Chain) -> Diagonalising:
+        return Diagonalising(chain_circuit(chain, self._goal.readout), self._goal.problem)
+
     def _fit(self, chain: Chain) -> Chain:
-        objective = Diagonalising(chain_circuit(chain, self._goal.readout), self._goal.problem)
+        objective = self._objective(chain)
         run, rules = (
             Run(objective.point(chain.gates())),
             Rules(300, self._goal.residual, 0.1 if len(chain) < self.generic_length else 0.05),

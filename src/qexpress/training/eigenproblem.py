@@ -128,6 +128,16 @@ class Eigenproblem:
         return np.asarray(real)
 
 
+def commute(operators: Complex, tolerance: float) -> bool:
+    """Whether one eigenbasis serves them all, to within this mean squared error."""
+    if len(operators) == 1:
+        return True
+    identity = np.eye(operators.shape[1], dtype=complex)
+    vectors = np.linalg.eigh(Eigenproblem(operators, identity, None, 0.0).generic)[1]
+    missed = vectors.conj().T @ operators @ vectors * (1 - identity)
+    return bool(np.vdot(missed, missed).real <= tolerance * len(operators) * len(vectors))
+
+
 def _read_first(wires: tuple[int, ...], n_wires: int) -> list[int]:
     return [*wires, *(wire for wire in range(n_wires) if wire not in wires)]
 

@@ -8,11 +8,12 @@ from copy import copy
 
 import numpy as np
 
+from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Table
 from qexpress.hilbert.hermitian import adjoint, from_vector, to_vector
 from qexpress.support.arrays import Complex, Real
 from qexpress.support.tolerances import ROUNDING
-from qexpress.training.eigenproblem import Eigenproblem
+from qexpress.training.eigenproblem import Eigenproblem, by_outcome, outcome_amplitudes
 
 MAX_VARIANCE_RATIO = 300.0
 """A circuit whose shots are noisier than the operators' own by more than this does not fit."""
@@ -37,6 +38,15 @@ class JointProblem(Eigenproblem):
     def with_ridge(self, ridge: float) -> "JointProblem":
         other = copy(self)
         other._ridge = max(ridge, self._ridge)
+        return other
+
+    def no_noisier_than(self, network: Network, factor: float) -> "JointProblem":
+        """Which a circuit fits only if its second moment is within this factor of the network's."""
+        amplitudes = by_outcome(outcome_amplitudes(network, self.columns()), network.layout.readout)
+        values = (network.outcome_values - self._offsets) / self._units
+        moment = float(np.sum((values * self._design(amplitudes)[1]) ** 2))
+        other = copy(self)
+        other._ridge = self.residual / (factor * moment)
         return other
 
     def columns(self, count: int | None = None) -> Complex:

@@ -9,6 +9,7 @@ import numpy as np
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.chain import max_cnots
 from qexpress.circuits.measurement import Measurement
+from qexpress.circuits.readouts import MAX_TABLE_WIRES
 from qexpress.circuits.task import ClassTask
 from qexpress.learning.heldout import HeldOut
 from qexpress.learning.policy import POLICY
@@ -25,15 +26,16 @@ from qexpress.models.selection.table_lessons import (
 from qexpress.models.selection.whole import WholeStateCandidates
 from qexpress.support.errors import TooLargeError
 from qexpress.support.tolerances import EXACT_LOSS
-from qexpress.training.eigenproblem import Eigenproblem
+from qexpress.training.eigenproblem import Eigenproblem, commute
 from qexpress.training.joint import JointProblem
 from qexpress.training.run import Run
 
-MAX_TABLE_WIRES = 12
 MAX_VOTED_CLASSES = 4
 """A vote among more needs so many ancillas that its circuit is hard to train."""
 SEARCH_SHARE = 0.6
 """Of a fit's budget, for finding a circuit that is shorter than the generic one."""
+MAX_JOINT_SIZE = 2**19
+"""Operators' entries times outcomes. Past it, the fixed complete measurement is taken at once."""
 MAX_JOINT_FLOPS = 3e8
 """Of one linear solve for a joint measurement's table. Past it, a gradient is quicker."""
 
@@ -139,7 +141,8 @@ class TableCandidates(WholeStateCandidates):
             None if lesson.is_exact else lesson.mean_state,
             lesson.tolerance * lesson.variances * lesson.is_exact,
         )
-        if not settings.readout and _commute(lesson):
+        balanced = lesson.operators / np.sqrt(lesson.variances)[:, None, None]
+        if not settings.readout and commute(balanced, lesson.tolerance):
             builder = TableBuilder(
                 self._search, lesson, self._options[0], Eigenproblem(*arguments), budget
             )
@@ -148,10 +151,15 @@ class TableCandidates(WholeStateCandidates):
         problem, budget = JointProblem(*arguments), budget / len(self._options)
         if lesson.shots:
             problem = problem.with_ridge(len(lesson.mean_state) / lesson.shots)
+        has_tomography = 2 * self._options[-1].ancillas >= self._options[-1].n_wires
         for architecture in self._options:
             n_wires, is_last = architecture.n_wires, architecture == self._options[-1]
             n_read = len(settings.readout or ()) or n_wires
-            if problem.rank >= 2**n_read and not is_last:
+            # The outcomes must outnumber the operators, and a search among very many is slow.
+            is_slow = (
+                len(lesson.mean_state) ** 2 * len(lesson.operators) << n_wires > MAX_JOINT_SIZE
+            )
+            if (problem.rank >= 2**n_read or (is_slow and has_tomography)) and not is_last:
                 continue
             builder = TableBuilder(self._search, lesson, architecture, problem, budget)
             if run := self._as_asked(builder):
@@ -176,13 +184,3 @@ class TableCandidates(WholeStateCandidates):
         if settings.optimizer == "adam" or is_wide:
             return builder.by_gradient()
         return builder.by_rows() if settings.depth or settings.layout == "convolutional" else None
-
-
-def _commute(lesson: TableLesson) -> bool:
-    """Whether one eigenbasis serves all the operators, to within the tolerance."""
-    operators = lesson.operators / np.sqrt(lesson.variances)[:, None, None]
-    if len(operators) == 1:
-        return True
-    vectors = np.linalg.eigh(Eigenproblem(operators, lesson.basis, None, 0.0).generic)[1]
-    turned = vectors.conj().T @ operators @ vectors * (1 - np.eye(len(vectors)))
-    return bool(np.vdot(turned, turned).real <= lesson.tolerance * len(operators) * len(vectors))
