@@ -23,6 +23,8 @@ SECTIONS = {
     "cvxpy": "floors.beside_cvxpy",
     "compression": "compression.main",
     "noise": "devices.under_noise",
+    "torino": "devices.on_torino",
+    "coverage": "devices.coverage",
     "reading": "reading.main",
     "windows": "windows.main",
     "sweeps": "sweeps.main",
