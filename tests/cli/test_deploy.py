@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import chains
 import numpy as np
 import pytest
 from cli.test_commands import command  # noqa: F401
@@ -60,6 +61,24 @@ def test_calibrate_from_files(run):
     )
     assert after == pytest.approx(MODEL.predict(states), abs=1e-2)
     assert before != pytest.approx(MODEL.predict(states), abs=3e-2)
+
+
+def test_matrix_product_states_of_another_length(run):
+    from tenpy import SpinHalfSite
+    from tenpy.tools import hdf5_io
+
+    state = chains.tenpy_state(SpinHalfSite(conserve=None), n_qubits=14)
+    hdf5_io.save({"psi": state}, "chain.h5")
+    columns = json.loads(run("predict model chain.h5 --shots 100000 --variance --json").out)
+    assert columns["variance"] == pytest.approx(MODEL.variance([state]))
+    assert abs(columns["prediction"] - MODEL.predict([state])) < 4 * columns["standard_error"][0]
+
+
+def test_compress_to_a_table(run, purity_model):
+    purity_model.save("purity")
+    text = run("export purity --compress --output table --coupling all-to-all --max-flops 1e10").out
+    assert text.count("\ncx ") == 1
+    assert "// table: " in text
 
 
 def test_shadows_and_a_constant(run):

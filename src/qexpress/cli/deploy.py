@@ -135,6 +135,12 @@ def export(
         float | None, Option(help="For --compress: the most that any output may change.")
     ] = None,
     time_limit: Annotated[float, Option(help="For --compress: seconds.")] = 60.0,
+    max_flops: Annotated[
+        float | None, Option(help="For --compress: a budget of work, which repeats exactly.")
+    ] = None,
+    output: Annotated[
+        str, Option(help="For --compress: auto, or table to read more wires with fewer CNOTs.")
+    ] = "auto",
     move_inputs: Annotated[
         bool, Option("--move-inputs", help="For --compress: inputs may change wires.")
     ] = False,
@@ -166,8 +172,10 @@ def export(
             model = qx.compress(
                 model,
                 pairs_or_name(coupling),
+                output=output,
                 tol=tol,
                 time_limit=time_limit,
+                max_flops=max_flops,
                 seed=seed,
                 move_inputs=move_inputs,
                 inputs=inputs,
