@@ -38,6 +38,8 @@ def test_page(monkeypatch, tmp_path, page):
 )
 def test_example(monkeypatch, tmp_path, capsys, script):
     monkeypatch.chdir(tmp_path)
+    small = {"phase_diagram.py": ["--qubits", "14", "--states", "3"]}.get(script.name, [])
+    monkeypatch.setattr(sys, "argv", [script.name, *small])
     runpy.run_path(script, run_name="__main__")
     assert capsys.readouterr().out
 

@@ -38,12 +38,12 @@ def as_operator(
     if n_qubits is not None:
         n_qubits = check_integer("n_qubits", n_qubits)
     operator = plain_operator(operator, name, n_qubits)
-    if _is_pauli_sum(operator):
-        terms = _checked_terms(operator, name)
-        _check_width(len(next(iter(terms))), name, n_qubits)
+    if is_pauli_sum(operator):
+        terms = checked_terms(operator, name)
+        check_width(len(next(iter(terms))), name, n_qubits)
         return pauli_sum_matrix(terms)
     matrix = _checked_matrix(operator, name)
-    _check_width(count_qubits(matrix.shape[0]), name, n_qubits)
+    check_width(count_qubits(matrix.shape[0]), name, n_qubits)
     return _hermitian(matrix, name)
 
 
@@ -59,7 +59,7 @@ def as_hermitian(operator: Any, *, name: str = "operator") -> Complex:
     return np.asarray(sparse.csr_array(checked).toarray())
 
 
-def _is_pauli_sum(operator: Any) -> bool:
+def is_pauli_sum(operator: Any) -> bool:
     if isinstance(operator, list | tuple) and operator:
         first = operator[0]
         parts = first if isinstance(first, list | tuple) else [first]
@@ -67,7 +67,7 @@ def _is_pauli_sum(operator: Any) -> bool:
     return isinstance(operator, str | Mapping)
 
 
-def _checked_terms(terms: Any, name: str) -> dict[str, float]:
+def checked_terms(terms: Any, name: str) -> dict[str, float]:
     """One real coefficient for each distinct string."""
     if isinstance(terms, str):
         terms = {terms: 1}
@@ -137,6 +137,6 @@ def _hermitian(matrix: Any, name: str) -> Complex | sparse.csr_array:
     return matrix - skew / 2
 
 
-def _check_width(width: int, name: str, n_qubits: int | None) -> None:
+def check_width(width: int, name: str, n_qubits: int | None) -> None:
     if n_qubits not in (None, width):
         raise InputError(f"{name} must act on {n_qubits} qubits; it acts on {width}.")

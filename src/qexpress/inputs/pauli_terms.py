@@ -3,7 +3,7 @@
 from typing import Any
 
 from qexpress.inputs.operator_objects import plain_operator
-from qexpress.inputs.operators import _check_width, _checked_terms, _is_pauli_sum
+from qexpress.inputs.operators import check_width, checked_terms, is_pauli_sum
 from qexpress.support.arguments import check_integer
 
 
@@ -12,8 +12,8 @@ def as_pauli_terms(operator: Any, name: str, n_qubits: int | None) -> dict[str, 
     if n_qubits is not None:
         n_qubits = check_integer("n_qubits", n_qubits)
     operator = plain_operator(operator, name, n_qubits)
-    if not _is_pauli_sum(operator):
+    if not is_pauli_sum(operator):
         return None
-    terms = _checked_terms(operator, name)
-    _check_width(len(next(iter(terms))), name, n_qubits)
+    terms = checked_terms(operator, name)
+    check_width(len(next(iter(terms))), name, n_qubits)
     return terms

@@ -23,7 +23,7 @@ def run_qiskit(circuit: Any, name: str) -> Complex:
     if circuit.parameters:
         raise InputError(f"{name} has unbound parameters. Call assign_parameters first.")
     circuit = circuit.remove_final_measurements(inplace=False)
-    _check_one_outcome(circuit, circuit.qubits, set(), name)
+    check_one_outcome(circuit, circuit.qubits, set(), name)
     try:
         state = Statevector(circuit).reverse_qargs().data.reshape(2**n_qubits, -1)
     except QiskitError as error:
@@ -62,7 +62,7 @@ def require_simulation_memory(n_qubits: int, name: str) -> None:
     )
 
 
-def _check_one_outcome(circuit: Any, qubits: Sequence[Any], used: set[Any], name: str) -> None:
+def check_one_outcome(circuit: Any, qubits: Sequence[Any], used: set[Any], name: str) -> None:
     """Qiskit would draw one outcome of a late reset at random, even inside a sub-circuit."""
     from qiskit.circuit import Gate
 
@@ -77,6 +77,6 @@ def _check_one_outcome(circuit: Any, qubits: Sequence[Any], used: set[Any], name
             )
         is_whole = resets or step.is_standard_gate() or isinstance(step.operation, Gate)
         if not is_whole and getattr(step.operation, "definition", None) is not None:
-            _check_one_outcome(step.operation.definition, on, used, name)
+            check_one_outcome(step.operation.definition, on, used, name)
         elif step.name not in ("reset", *_IDLING):
             used.update(on)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qexpress.batches.mps import MPS
-from qexpress.inputs.qiskit_circuits import _check_one_outcome, undo_layout
+from qexpress.inputs.qiskit_circuits import check_one_outcome, undo_layout
 from qexpress.support.arrays import Complex
 from qexpress.support.errors import InputError, TooLargeError
 
@@ -21,7 +21,7 @@ def circuit_mps(circuit: Any, name: str, max_bond: int = MAX_BOND) -> MPS:
     if circuit.parameters:
         raise InputError(f"{name} has unbound parameters. Call assign_parameters first.")
     circuit = circuit.remove_final_measurements(inplace=False)
-    _check_one_outcome(circuit, circuit.qubits, set(), name)
+    check_one_outcome(circuit, circuit.qubits, set(), name)
     chain = _Register(circuit.num_qubits)
     for matrix, qubits in _gates(circuit, range(circuit.num_qubits), name):
         for bond in chain.apply(matrix, qubits):

@@ -46,16 +46,18 @@ class Explanation:
     def to_dict(self) -> dict[str, Any]:
         return dict(vars(self))
 
-    def _fields(self) -> dict[str, float | None]:
+    def _fields(self) -> dict[str, float]:
         cause = f" ({self.obstruction})" if self.obstruction not in (None, "noise") else ""
-        return {
+        parts = {
             "Training loss": self.loss,
             "  noise, estimated": self.noise,
             f"  architecture{cause}": self.architecture,
             "  depth or optimizer": self.training,
             "Gap to held-out data": self.held_out_gap,
             "Proved floor": self.proved_floor,
-        } | {f"Coefficient of {name}": value for name, value in self.terms}
+        }
+        known = {name: value for name, value in parts.items() if value is not None}
+        return known | {f"Coefficient of {name}": value for name, value in self.terms}
 
     def __repr__(self) -> str:
         return fields_text(self._fields(), self.advice)

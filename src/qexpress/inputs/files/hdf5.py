@@ -33,11 +33,11 @@ def open_hdf5(path: Path) -> Iterator[Variables]:
                 fields = dataset.dtype.names or ()
                 for field in [None] if not fields or part_fields(*fields) else fields:
                     key = name if field is None else f"{name}/{field}"
-                    loaders[key] = partial(_read, dataset, field, path, budget)
+                    loaders[key] = partial(read_values, dataset, field, path, budget)
         yield Variables(str(path), loaders)
 
 
-def _read(dataset: Any, field: str | None, path: Path, budget: Budget) -> Any:
+def read_values(dataset: Any, field: str | None, path: Path, budget: Budget) -> Any:
     if dataset.external or dataset.is_virtual:
         _refuse_external(path, dataset.name)
     # Unwritten chunks take no room on disk, so the shape is the only guide to the size.
@@ -51,7 +51,9 @@ def _read(dataset: Any, field: str | None, path: Path, budget: Budget) -> Any:
     if "MATLAB_object_decode" in dataset.attrs or matlab_class in (b"string", "string"):
         raise MatlabObjectError(f"{path}: {dataset.name[1:]}")
     if h5py.check_ref_dtype(dataset.dtype):  # A cell array, or one field of a struct array.
-        return [np.squeeze(_read(dataset.file[cell], None, path, budget)) for cell in array.T.flat]
+        return [
+            np.squeeze(read_values(dataset.file[cell], None, path, budget)) for cell in array.T.flat
+        ]
     if matlab_class is None:
         return array
     if dataset.attrs.get("MATLAB_empty"):  # What is stored is then its shape.

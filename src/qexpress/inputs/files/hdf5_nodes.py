@@ -9,7 +9,7 @@ from typing import Any, Self
 import h5py
 import numpy as np
 
-from qexpress.inputs.files.hdf5 import _read
+from qexpress.inputs.files.hdf5 import read_values
 from qexpress.inputs.files.limits import Budget
 from qexpress.support.arrays import COMPLEX_BYTES, Complex
 from qexpress.support.errors import InputError
@@ -48,7 +48,7 @@ class Node:
     def read(self) -> Any:
         """A data set's contents, or those of each element of a list."""
         if self.is_array():
-            return _read(self.item, None, self.path, self.budget)
+            return read_values(self.item, None, self.path, self.budget)
         return [element.read() for element in self.items()]
 
     def assemble(self, edges: Sequence[Any], blocks: Sequence[tuple[Any, Complex]]) -> Complex:
