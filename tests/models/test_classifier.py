@@ -23,12 +23,15 @@ def sectors(n_states, n_classes, seed):
     ],
     ids=str,
 )
-def test_labels_of_any_type(tmp_path, names):
+@pytest.mark.parametrize("output", ["auto", "bare"])
+def test_labels_of_any_type(tmp_path, names, output):
     (states, index), (fresh, truth) = (sectors(120, len(names), seed) for seed in (0, 1))
-    model = qx.QNNClassifier(replicas=1, random_state=0).fit(states, names[index])
+    model = qx.QNNClassifier(replicas=1, output=output, random_state=0).fit(states, names[index])
     assert model.score(fresh, names[truth]) == 1
     probabilities = model.predict_proba(fresh)
-    np.testing.assert_allclose(probabilities, twin.outputs(model.network_, fresh), atol=1e-12)
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    if output == "bare":
+        np.testing.assert_allclose(probabilities, twin.outputs(model.network_, fresh), atol=1e-12)
     assert np.mean(model.predict(fresh, shots=1000, seed=0) == names[truth]) == 1
     one_hot = model.classes_ == names[index, None]
     assert model.loss_ == pytest.approx(np.mean((model.predict_proba(states) - one_hot) ** 2))

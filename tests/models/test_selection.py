@@ -80,9 +80,10 @@ def test_a_fit_is_as_good_as_kernel_ridge_and_knows_its_error(draw, n_samples, n
 def test_the_ising_field_gets_a_small_scale_and_a_short_circuit():
     models = [
         qx.QNNRegressor(output="affine", random_state=0).fit(*d[:2])
-        for d in draws(ising_field, 60, 0.1)
+        for d in draws(ising_field, 60, 0.1, 11)
     ]
     assert np.median([model.scale_ for model in models]) < 30
+    assert max(model.scale_ for model in models) < 150
     assert np.median([model.n_cnots_ for model in models]) <= 50
 
 
@@ -181,7 +182,7 @@ def test_diagnose_recommends_what_fit_takes(seed):
 def test_advice_fits_the_settings_and_the_error(purity):
     _, states, labels = purity
     fields = np.linspace(0.2, 2, 40)[:, None]
-    smooth = qx.QNNRegressor(random_state=0).fit(
+    smooth = qx.QNNRegressor(max_wires=6, random_state=0).fit(
         qx.states.ground_states(qx.states.ising(3), fields), fields[:, 0] ** 2
     )
     assert smooth.explain().advice.startswith("Nothing to change")

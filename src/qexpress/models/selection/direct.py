@@ -78,6 +78,10 @@ def trained(search: Search, architecture: Architecture, budget: float) -> Candid
     judge = lambda network: held_out(network).error  # noqa: E731
     run = grow(search, architecture, readout, lesson, goal, judge, EXACT_LOSS, 0.8 * budget)[0]
     measured = held_out(run.network)
+    # A fifth that is easy for a constant is easy for any model, which is no credit to this one.
+    means = training.labels @ training.weights - 0.5 * isinstance(task, ClassTask)
+    ease = np.mean(held.losses(np.repeat(means[:, None], len(held), 1)) / task.constant_losses)
+    measured = measured.plus(measured.error * (1 / np.clip(ease, 0.25, 1) - 1))
     doubt = POLICY.rival_doubt * sqrt(2 / held.n_distinct) * measured.error
     if isinstance(task, ClassTask):
         n_mistakes = measured.loss * held.n_distinct

@@ -218,12 +218,15 @@ class WholeStateCandidates:
         if solution is not None:
             operators = solution.operators, teacher.basis(), slack * teacher.held_out.unit
             matcher = Matcher(search, architecture, readout, *operators)
-        found: list[tuple[Run, float]] = []
+        found: list[tuple[float, float, Run]] = []
+        allowed = max(excess + 2 * slack, EXACT_LOSS)
         for run in self._attempts(architecture, readout, matcher, excess, slack):
-            found.append((run, judge(run.network)))
-            if keeps_error := found[-1][1] <= max(excess + 2 * slack, EXACT_LOSS):
+            distance = judge(run.network)
+            found.append((distance + slack * _wasted_shots(run, readout), distance, run))
+            if found[-1][0] <= allowed:
                 break
-        run, distance = min(found, key=lambda pair: pair[1])
+        _, distance, run = min(found, key=lambda each: each[0])
+        keeps_error = distance <= allowed
         if settings.tol != 0 and (distance <= enough or (keeps_error and slack > EXACT_LOSS)):
             run.stop = Stop.CONVERGED
         floor = teacher.goal(excess) if solution and isinstance(teacher, Floors) else None
@@ -291,3 +294,11 @@ class WholeStateCandidates:
         )
         circuit = search.circuit(architecture, readout, depth)
         return train(circuit, data, loss, optimizer, rules, journal=search.journal)
+
+
+def _wasted_shots(run: Run, planned: Readout) -> float:
+    """A shallow circuit can fit by a huge scale. This counts its shots past what is tolerated."""
+    if not isinstance(planned, Affine):
+        return 0.0
+    ratio = np.ptp(run.network.outcome_values) / np.ptp(planned.values)
+    return max(float(ratio / POLICY.spare_scale) ** 2 - 1, 0.0)
