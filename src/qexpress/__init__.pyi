@@ -1,5 +1,6 @@
 from . import states as states
 from . import targets as targets
+from .ansatz.ansatz import Ansatz as Ansatz
 from .batches.mps import MPS as MPS
 from .batches.shadows import Shadows as Shadows
 from .experiments.figure2 import reproduce as reproduce
@@ -8,6 +9,7 @@ from .export.shots import Estimate as Estimate
 from .inputs.dataset import Dataset as Dataset
 from .inputs.dataset import read_dataset as read_dataset
 from .inputs.states import nearest_states as nearest_states
+from .models.ansatz_diagnosis import AnsatzDiagnosis as AnsatzDiagnosis
 from .models.compression import compress as compress
 from .models.diagnosis import Diagnosis as Diagnosis
 from .models.diagnosis import diagnose as diagnose
@@ -17,6 +19,7 @@ from .models.estimators import load as load
 from .support.errors import InputError as InputError
 from .support.errors import QexpressError as QexpressError
 from .support.errors import QexpressWarning as QexpressWarning
+from .theory.ansatz_floor import AnsatzFloor as AnsatzFloor
 from .theory.dilation import construct as construct
 from .theory.dilation import dilate as dilate
 from .theory.dimensions import measured_span as measured_span

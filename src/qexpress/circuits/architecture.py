@@ -8,6 +8,8 @@ from qexpress.hilbert.qubits import permute_qubits
 from qexpress.support.arrays import Complex
 from qexpress.support.errors import InputError
 
+PLACEMENTS = ("side-by-side", "interleaved")
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -60,6 +62,13 @@ class Architecture:
         """The same inputs, in the same order."""
         places = np.argsort(np.argsort(self.placement[self.ancillas :]))
         return Architecture(self.n_qubits, self.replicas, 0, tuple(places))
+
+    def placed(self, placement: str | tuple[int, ...]) -> "Architecture":
+        """The same inputs "side-by-side", "interleaved", or on these wires."""
+        if placement == "interleaved":
+            return self.interleaved()
+        wires = () if isinstance(placement, str) else placement
+        return Architecture(self.n_qubits, self.replicas, self.ancillas, wires)
 
     def embed(self, columns: Complex) -> Complex:
         """Add the ancillas to (2**(replicas n_qubits), C) columns, and put them in wire order."""

@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 import qexpress as qx
 from qexpress.cli.console import progress_bar, show
-from qexpress.cli.options import Classify, Data, Json, Plot, Reading, Seed
+from qexpress.cli.options import Classify, Data, Json, OwnCircuit, Plot, Reading, Seed
 from qexpress.support.atomic import check_figure_path, check_writable
+from qexpress.support.errors import InputError
 
 _TARGETS = (
     "magnetization, echo, renyi, observable, variance, purity, fidelity, overlap, meyer-wallach, "
@@ -51,6 +52,11 @@ def generate(
 def diagnose(
     data: Data,
     reading: Reading,
+    own: OwnCircuit,
+    ancillas: Annotated[
+        int | None, Option(help="How many of the ansatz's wires start in 0.")
+    ] = None,
+    model: Annotated[Path | None, Option(help="Diagnose this fitted model's circuit.")] = None,
     classify: Classify = None,
     shots: Annotated[
         int | None, Option(help="For each state: adds the least error of any measurement.")
@@ -58,13 +64,17 @@ def diagnose(
     plot: Plot = None,
     as_json: Json = False,
 ) -> None:
-    """Say what each architecture can reach on these data, and why."""
+    """Say what each architecture can reach on these data, or what holds one circuit back."""
     if plot is not None:
         check_figure_path(plot)
-        check_writable(plot, data)
+        check_writable(plot, data, own.ansatz, model)
+    ansatz = own.read()
+    if (ansatz and model) or (ancillas is not None and not ansatz):
+        raise InputError("Give either --model, or --ansatz with its --ancillas.")
+    subject = qx.load(model) if model else ansatz and ansatz.with_inputs(ancillas=ancillas)
     states, labels = reading.read_labelled(data)
     with progress_bar():
-        diagnosis = qx.diagnose(states, labels, classify=classify, shots=shots)
+        diagnosis = qx.diagnose(states, labels, classify=classify, ansatz=subject, shots=shots)
     if plot is not None:
         diagnosis.plot(plot)
     show(diagnosis.to_dict(), diagnosis.__repr__, as_json)

@@ -153,6 +153,37 @@ class Training:
         }
 
 
+@dataclass(frozen=True)
+class OwnCircuit:
+    ansatz: Annotated[
+        Path | None,
+        Option(help="Your own circuit: an OpenQASM 3 file with inputs."),
+    ] = None
+    observable: Annotated[
+        str | None,
+        Option(help="What the ansatz measures, with qubit 0 leftmost: such as ZZ=0.5,XI."),
+    ] = None
+    start: Annotated[
+        str | None, Option(help="The values of its inputs to start from, such as 0.1,0,-2.")
+    ] = None
+
+    def read(self) -> "qx.Ansatz | None":
+        if self.ansatz is None and self.observable is None and self.start is None:
+            return None
+        if self.ansatz is None or self.observable is None:
+            raise InputError("Your own circuit needs both --ansatz and --observable.")
+        from qexpress.inputs.pauli_terms import written_terms
+
+        ansatz = qx.Ansatz.from_qasm(self.ansatz, written_terms(self.observable))
+        if self.start is None:
+            return ansatz
+        try:
+            values = [float(value) for value in self.start.split(",")]
+        except ValueError:
+            raise InputError(f"--start must list numbers; received {self.start!r}.") from None
+        return ansatz.starting_at(values)
+
+
 def number_or_name(text: str) -> int | str:
     """Text that is no number goes on as it is, for the library to accept or to explain."""
     return int(text) if text.strip().isdecimal() else text

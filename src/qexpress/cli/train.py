@@ -9,7 +9,17 @@ from typer import Option
 
 import qexpress as qx
 from qexpress.cli.console import progress_bar, say, show
-from qexpress.cli.options import Classify, Data, Json, Plot, Reading, Seed, Training, number_or_name
+from qexpress.cli.options import (
+    Classify,
+    Data,
+    Json,
+    OwnCircuit,
+    Plot,
+    Reading,
+    Seed,
+    Training,
+    number_or_name,
+)
 from qexpress.report.tables import fields_text, text_table
 from qexpress.support.atomic import check_figure_path, check_writable, discard_partials, is_stream
 from qexpress.support.errors import InputError
@@ -24,6 +34,7 @@ def fit(
     out: Annotated[Path, Option(help="The model file to write.")],
     training: Training,
     reading: Reading,
+    own: OwnCircuit,
     replicas: Annotated[str, Option(help="Copies of the input state.")] = "auto",
     ancillas: Annotated[str, Option(help="Extra wires in state 0.")] = "auto",
     depth: Annotated[str, Option(help="Rows of gates.")] = "auto",
@@ -39,11 +50,12 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Train a model. With no options, it is the best that the data support."""
-    inputs = [data, validation, *(reading.labels or [])]
+    inputs = [data, validation, own.ansatz, *(reading.labels or [])]
     check_writable(out, *inputs)
     if plot is not None:
         check_figure_path(plot)
         check_writable(plot, out, *inputs)
+    ansatz = own.read()
     states, labels = reading.read_labelled(data)
     held = None if validation is None else reading.for_another_file().read_labelled(validation)
     from qexpress.models.estimators import estimator_for
@@ -52,7 +64,7 @@ def fit(
     parameters: dict[str, Any] = {
         name: number_or_name(size) for name, size in sizes.items()
     } | training.parameters()
-    model = estimator_for(labels, classify)(**parameters, random_state=seed)
+    model = estimator_for(labels, classify)(**parameters, ansatz=ansatz, random_state=seed)
     # A device's folder is no place for a file.
     checkpoint = None if is_stream(out) else out.with_name(out.name + ".checkpoint")
     # One Ctrl-C stops the fit, but never the saving of its result.

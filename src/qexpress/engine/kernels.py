@@ -23,7 +23,7 @@ def _load_quad(slots: Real, i: int, a: int, b: int) -> Any:
 
 
 @inline
-def _read(block: Complex, starts: Index, inner: Index, slots: Real, slot: int) -> None:
+def read_tile(block: Complex, starts: Index, inner: Index, slots: Real, slot: int) -> None:
     for group in range(len(starts)):
         lanes, first = starts[group], slot + group * len(inner)
         for i, row in enumerate(inner):
@@ -46,7 +46,39 @@ def _clear_lanes(slots: Real, first: int, stop: int, n_kept: int) -> None:
 
 
 @inline
-def _apply(
+def _split(gates: Complex, gate: int) -> tuple[int, int]:
+    """Whether a gate is two 2x2 matrices, as a CNOT beside a one-qubit gate is.
+
+    If so: p, and as bits the two rows that take only the columns 0 and p. Else zeros.
+    """
+    for partner in range(1, 4):
+        other = 1 + (partner == 1)
+        inside = outside = count = 0
+        for row in range(4):
+            if gates[gate, row, other] == 0 and gates[gate, row, other ^ partner] == 0:
+                inside, count = inside | 1 << row, count + 1
+            elif gates[gate, row, 0] == 0 and gates[gate, row, partner] == 0:
+                outside += 1
+            else:
+                break
+        if count == outside == 2:
+            return partner, inside
+    return 0, 0
+
+
+@inline
+def _half(gates: Complex, gate: int, rows: int, left: int, right: int, a: int, b: int) -> Any:
+    """The entries in two columns of the two rows whose bits are set, and those four offsets."""
+    top = 0 if rows & 1 else 1 if rows & 2 else 2
+    bottom = 3 if rows & 8 else 2 if rows & 4 else 1
+    upper, lower = gates[gate, top], gates[gate, bottom]
+    offsets = 0, b, a, a + b
+    places = offsets[left], offsets[right], offsets[top], offsets[bottom]
+    return (upper[left], upper[right], lower[left], lower[right]), places
+
+
+@inline
+def apply_gate(
     gates: Complex,
     gate: int,
     a: int,
@@ -57,6 +89,21 @@ def _apply(
     size: int,
     ahead: int,
 ) -> None:
+    partner, rows = _split(gates, gate)
+    if partner:  # Half of the products are zero.
+        other = 1 + (partner == 1)
+        m, p = _half(gates, gate, rows, 0, partner, a, b)
+        n, q = _half(gates, gate, 15 ^ rows, other, other ^ partner, a, b)
+        for quad in range(size // 4):
+            prefetch(slots, ahead + quad)
+            i = _first_amplitude(quad, a, b)
+            u, v = load(slots, source + i + p[0]), load(slots, source + i + p[1])
+            w, x = load(slots, source + i + q[0]), load(slots, source + i + q[1])
+            store(slots, target + i + p[2], m[0] * u + m[1] * v)
+            store(slots, target + i + p[3], m[2] * u + m[3] * v)
+            store(slots, target + i + q[2], n[0] * w + n[1] * x)
+            store(slots, target + i + q[3], n[2] * w + n[3] * x)
+        return
     for quad in range(size // 4):
         prefetch(slots, ahead + quad)
         i = _first_amplitude(quad, a, b)
@@ -68,7 +115,7 @@ def _apply(
 
 
 @inline
-def _sweep(a: int, b: int, slots: Real, state: int, costate: int, size: int) -> Any:
+def sweep_gate(a: int, b: int, slots: Real, state: int, costate: int, size: int) -> Any:
     """The compiler drops the sums that the caller does not use. Five fit in the registers."""
     zero = fill(0j)
     running = (zero, zero, zero, zero, zero, zero, zero, zero, zero, zero)
@@ -141,19 +188,19 @@ def run_tiles(
             first = (origin + program[step, 4]) * slot_size
             second = (origin + program[step, 5]) * slot_size
             if operation == READ:
-                _read(source if which == STATE else costate, starts, inner, flat, first)
+                read_tile(source if which == STATE else costate, starts, inner, flat, first)
                 if which == COSTATE and n_lanes % WIDTH:
                     _clear_lanes(flat, first + size - len(inner), first + size, n_lanes % WIDTH)
             elif operation == WRITE:
                 _write(state if which == STATE else costate, starts, inner, flat, first)
             elif operation == CONTRACT:
-                _add_half(sums, which, 0, _sweep(a, b, flat, first, second, size))
+                _add_half(sums, which, 0, sweep_gate(a, b, flat, first, second, size))
             elif operation == COMPLETE:
-                _add_half(sums, which, 5, _sweep(a, b, flat, first, second, size))
+                _add_half(sums, which, 5, sweep_gate(a, b, flat, first, second, size))
             else:
                 matrix = which + gates.shape[1] * (operation == UNDO)
                 ahead = (4 * origin + program[step, 6]) * slot_size // 4
-                _apply(matrices, matrix, a, b, flat, first, second, size, ahead)
+                apply_gate(matrices, matrix, a, b, flat, first, second, size, ahead)
 
 
 @inline

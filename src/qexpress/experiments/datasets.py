@@ -8,6 +8,7 @@ import numpy as np
 
 from qexpress import states, targets
 from qexpress.inputs.dataset import Dataset, read_dataset
+from qexpress.inputs.pauli_terms import written_terms
 from qexpress.inputs.states import as_states
 from qexpress.support.arguments import check_choice, check_integer, check_number
 from qexpress.support.arrays import Complex
@@ -68,8 +69,7 @@ class Recipe:
     def _terms(self) -> list[tuple[str, str]]:
         if self.operator is None:
             raise InputError(f"{self.target} needs an operator (--operator), such as ZZ=0.5,XI.")
-        terms = (term.strip().partition("=") for term in self.operator.split(","))
-        return [(string, weight or "1") for string, _, weight in terms]
+        return written_terms(self.operator)
 
     def _reference(self, rng: np.random.Generator) -> Complex:
         if self.reference is None:

@@ -17,3 +17,9 @@ def as_pauli_terms(operator: Any, name: str, n_qubits: int | None) -> dict[str, 
     terms = checked_terms(operator, name)
     check_width(len(next(iter(terms))), name, n_qubits)
     return terms
+
+
+def written_terms(text: str) -> list[tuple[str, str]]:
+    """The strings and coefficients, not yet checked, of a sum such as "ZZ=0.5,XI"."""
+    terms = (term.strip().partition("=") for term in text.split(","))
+    return [(string, weight or "1") for string, _, weight in terms]

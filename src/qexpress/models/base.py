@@ -10,6 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
+from qexpress.ansatz.ansatz import Ansatz
+from qexpress.ansatz.parameters import Parameters
 from qexpress.batches.base import Batch
 from qexpress.batches.dense import DenseBatch
 from qexpress.circuits.architecture import Architecture
@@ -26,6 +28,7 @@ from qexpress.models.fitting import fingerprint, fit, recorded_data, seed_from, 
 from qexpress.models.model_file import write_model
 from qexpress.models.selection.search import Search
 from qexpress.models.settings import Settings
+from qexpress.models.tuning import explain_tuning
 from qexpress.report.curves import plot_history
 from qexpress.support.arrays import Index, Real
 from qexpress.support.atomic import PathLike
@@ -59,6 +62,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         structure: "whole", "window", "shared", "sum" or "invariant": the kind of operator.
         windows: Their width along the chain, or a list of qubit tuples.
         shots: How many each state will get. The loss is then the expected error of the estimate.
+        ansatz: An `Ansatz` to train in place of a layout. Its output is bare unless you ask for
+            "affine", and `parameters_` are in its framework's order and shape.
         optimizer: "adam", "lbfgs" or "lm". Setting `learning_rate` or `batch_size` selects Adam.
         learning_rate: Adam's, 0.01 by default. It falls to zero over the last 30% of the epochs.
         batch_size: Adam's. None is the full batch.
@@ -85,6 +90,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
         structure: str = "auto",
         windows: Any = "auto",
         shots: int | None = None,
+        ansatz: Ansatz | None = None,
         optimizer: str = "auto",
         learning_rate: float | None = None,
         batch_size: int | None = None,
@@ -105,6 +111,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
         self.structure = structure
         self.windows = windows
         self.shots = shots
+        self.ansatz = ansatz
         self.optimizer = optimizer
         self.learning_rate = learning_rate
         self.batch_size = batch_size
@@ -168,6 +175,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         )
         self.architecture_ = Architecture(1, self.replicas_, self.ancillas_).name
         self.output_ = fitted.network.readout.name if measurement.is_one_network else "table"
+        if fitted.tuned is not None:
+            self.output_ = fitted.tuned.output
         self.held_out_loss_, self.candidates_ = fitted.held_out, fitted.candidates
         self.loss_, self.n_iter_ = fitted.loss, len(fitted.history)
         fields = [(name, float) for name in HISTORY_FIELDS[: fitted.history.shape[1]]]
@@ -194,6 +203,13 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return self._result.network
 
     @property
+    def parameters_(self) -> Parameters:
+        """Those of the `ansatz`, in the order and shape that its framework takes."""
+        if (tuned := self._result.tuned) is None:
+            raise NotOneCircuitError("Only a fit with an ansatz has parameters_. See network_.")
+        return tuned.ansatz.form.shaped(tuned.parameters.copy())
+
+    @property
     def placement_(self) -> tuple[int, ...]:
         return self.network_.architecture.placement
 
@@ -216,6 +232,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return self._affine_part("shift", 0.0)
 
     def _affine_part(self, name: str, of_vote: float) -> float | Real:
+        if (tuned := self._result.tuned) is not None:
+            return float(getattr(tuned, name))
         readout = self.network_.readout
         if isinstance(readout, Table):
             raise NotOneCircuitError(
@@ -238,7 +256,9 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def explain(self) -> Explanation:
         """Split the loss into noise, floor and the rest, and say what to change."""
         fitted = self._result
-        if not isinstance(self._origin, Explanation):
+        if not isinstance(self._origin, Explanation) and fitted.tuned is not None:
+            self._origin = explain_tuning(self._origin, fitted)
+        elif not isinstance(self._origin, Explanation):
             self._origin = explain(self._origin, fitted, self._settings())
         return self._origin
 
@@ -252,6 +272,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         )  # fmt: skip
         summary = {name: _plain(getattr(self, f"{name}_", None)) for name in names}
         summary["constant_loss"] = fitted.candidates.constant_loss
+        if fitted.tuned is not None:
+            summary["parameters"] = fitted.tuned.parameters.tolist()
         summary["candidates"] = fitted.candidates.to_dicts()
         return summary if fitted.classes is None else summary | {"classes": fitted.classes.tolist()}
 
@@ -262,7 +284,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     def save(self, path: PathLike) -> None:
         """Write the model, whole or not at all, as plain data that `qexpress.load` reads."""
-        parameters = self.get_params() | {"random_state": self._given_seed}
+        parameters = self.get_params() | {"random_state": self._given_seed, "ansatz": None}
         plain = {name: _plain(value) for name, value in parameters.items()}
         write_model(path, plain, self._result, self.explain())
 
@@ -292,8 +314,10 @@ def _origin_of(study: Study, fitted: Fitted) -> Study | Explanation:
     """What `explain` will need. States are copied, since their owner may change them."""
     if not isinstance(study, DataStudy):
         return study
-    if not fitted.measurement.is_one_network or study.task.factors.nbytes > MAX_KEPT_BYTES:
+    if not (fitted.measurement.is_one_network or fitted.tuned):
         return unexamined(fitted)
+    if study.task.factors.nbytes > MAX_KEPT_BYTES:
+        return explain_tuning(None, fitted) if fitted.tuned else unexamined(fitted)
     copy = DataStudy(
         replace(study.task, states=DenseBatch(study.task.factors.copy())), study.effort
     )

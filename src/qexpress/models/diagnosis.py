@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
+from qexpress.ansatz.ansatz import Ansatz
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.readouts import Vote
 from qexpress.circuits.task import classification_task
 from qexpress.inputs.labels import are_classes
 from qexpress.models.advice import least_error, noise_variance, remedy
+from qexpress.models.ansatz_diagnosis import AnsatzDiagnosis, diagnose_ansatz
+from qexpress.models.base import Model
 from qexpress.models.candidates import Candidates
 from qexpress.models.selection.candidate import Candidate
 from qexpress.models.selection.constant import CONSTANT
@@ -132,7 +135,15 @@ class Diagnosis:
         plot_diagnosis(self.to_dict(), path)
 
 
-@own_threads()
+@overload
+def diagnose(
+    source: Any, labels: Any = None, *, ansatz: None = None, **options: Any
+) -> Diagnosis: ...
+@overload
+def diagnose(
+    source: Any, labels: Any = None, *, ansatz: Ansatz | Model, **options: Any
+) -> AnsatzDiagnosis: ...
+@own_threads()  # type: ignore[misc]
 def diagnose(
     source: Any,
     labels: Any = None,
@@ -140,7 +151,8 @@ def diagnose(
     sample_weight: Any = None,
     classify: bool | None = None,
     shots: int | None = None,
-) -> Diagnosis:
+    ansatz: Ansatz | Model | None = None,
+) -> Diagnosis | AnsatzDiagnosis:
     """The floor of every architecture, what sets it, and a recommendation.
 
     Args:
@@ -151,6 +163,8 @@ def diagnose(
         classify: Whether the labels are classes. By default they are if they are not numbers.
         shots: How many each state will get. The diagnosis then has the least error of any
             measurement on each number of replicas, and recommends for that many shots.
+        ansatz: For an `AnsatzDiagnosis` of what holds one circuit's loss up: an `Ansatz`, a fitted
+            regressor, or an unfitted one with an ansatz or a depth.
 
     Returns:
         A `Diagnosis`, which prints as a table.
@@ -163,6 +177,10 @@ def diagnose(
     'D+A'
     """
     shots = check_floor_shots(shots)
+    if ansatz is not None:
+        if shots:
+            raise InputError("An ansatz is diagnosed on exact expectations. Leave shots out.")
+        return diagnose_ansatz(source, labels, sample_weight, classify, ansatz)
     if isinstance(source, Target) and source.degree is None and labels is None:
         states = haar(source.n_qubits, FUNCTION_SAMPLES, seed=0)
         source, labels = states, source(states)

@@ -143,6 +143,7 @@ def _pair(validation: Any) -> tuple[Any, Any]:
 def load(path: PathLike) -> QNNRegressor | QNNClassifier:
     """Read a model that `save` wrote."""
     parameters, fitted, explanation = read_model(path, list(QNNRegressor().get_params()))
+    parameters["ansatz"] = fitted.tuned and fitted.tuned.ansatz
     model = (QNNRegressor if fitted.classes is None else QNNClassifier)(**parameters)
     model._keep(fitted, explanation)
     return model

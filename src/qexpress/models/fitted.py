@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from qexpress.ansatz.ansatz import Ansatz
 from qexpress.circuits.measurement import Measurement
 from qexpress.circuits.network import Network
 from qexpress.models.candidates import Candidates
@@ -25,6 +26,17 @@ class Calibration:
     ideal: Measurement
     refitted: Measurement
     errors: Real
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    """A user's circuit at its flat `parameters`. Its output is `scale` <H> + `shift`."""
+
+    ansatz: Ansatz
+    parameters: Real
+    output: str
+    scale: float
+    shift: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +64,7 @@ class Fitted:
     classes: Index | None = None
     feature_names: list[str] | None = None
     calibration: Calibration | None = None
+    tuned: Tuned | None = None
 
     def __post_init__(self) -> None:
         if self.calibration and self.calibration.ideal is not self.measurement:

@@ -19,6 +19,7 @@ from qexpress.models.selection.constant import CONSTANT
 from qexpress.models.selection.search import Search
 from qexpress.models.selection.steps import Selection
 from qexpress.models.settings import Settings
+from qexpress.models.tuning import with_tuning
 from qexpress.support.arguments import check_integer
 from qexpress.support.errors import InputError
 from qexpress.support.tolerances import EXACT_LOSS
@@ -54,7 +55,7 @@ def fit(search: Search, validation: Task | None) -> tuple[Fitted, list[str]]:
         _no_gain(search, fitted, chosen),
         _out_of_range(search),
     )
-    return fitted, list(filter(None, warnings))
+    return with_tuning(fitted, search, built.run), list(filter(None, warnings))
 
 
 def study_of(source: Task | Target, shots: int | None = None) -> Study:
@@ -199,6 +200,8 @@ def _no_gain(search: Search, fitted: Fitted, chosen: Candidate | None) -> str | 
 def _out_of_range(search: Search) -> str | None:
     task = search.task
     if task is None or isinstance(task, ClassTask) or search.settings.output != "bare":
+        return None
+    if search.settings.ansatz is not None:
         return None
     if (largest := float(np.abs(task.labels).max())) <= 1 + 1e-9:
         return None

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from qexpress.ansatz.ansatz import Ansatz
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.layout import Layout
 from qexpress.circuits.measurement import (
@@ -21,7 +22,7 @@ from qexpress.hilbert.span import Span
 from qexpress.models.candidates import CandidateRow, Candidates
 from qexpress.models.domain import Domain
 from qexpress.models.explanation import Explanation
-from qexpress.models.fitted import Calibration, Fitted
+from qexpress.models.fitted import Calibration, Fitted, Tuned
 from qexpress.models.selection.architectures import MAX_WIRES
 from qexpress.support.archive import Arrays, read_archive, write_archive
 from qexpress.support.arguments import check_choice, check_integer
@@ -54,6 +55,9 @@ def write_model(
     if calibration := fitted.calibration:
         header["calibration"] = _measurement_entry(calibration.refitted, "calibration/", arrays)
         arrays["calibration/errors"] = calibration.errors
+    if tuned := fitted.tuned:
+        plain = {"ansatz": tuned.ansatz.to_dict(), "parameters": tuned.parameters.tolist()}
+        header["tuned"] = vars(tuned) | plain
     for name in ("support", "subspace"):
         if (basis := getattr(domain.span, name, None)) is not None:
             arrays[name] = basis
@@ -130,6 +134,7 @@ def read_model(path: PathLike, names: list[str]) -> tuple[Header, Fitted, Explan
             classes=classes,
             feature_names=header.get("feature_names"),
             calibration=_calibration(header.get("calibration"), arrays, measurement),
+            tuned=_tuned(header.get("tuned")),
             **fit,
         )
         parameters = {name: value for name, value in header["parameters"].items() if name in names}
@@ -201,6 +206,15 @@ def _calibration(entry: Header | None, arrays: Arrays, ideal: Measurement) -> Ca
     shape, complaint = ideal.offset.shape, "its calibration does not match its outputs"
     _finite(refitted.offset, shape, complaint)
     return Calibration(ideal, refitted, _finite(arrays["calibration/errors"], shape, complaint))
+
+
+def _tuned(entry: Header | None) -> Tuned | None:
+    if entry is None:
+        return None
+    ansatz = Ansatz.from_dict(entry["ansatz"])
+    parameters = ansatz.form.flattened(np.array(entry["parameters"]))
+    output = check_choice("output", entry["output"], ("bare", "affine"))
+    return Tuned(ansatz, parameters, output, float(entry["scale"]), float(entry["shift"]))
 
 
 def _network(entry: Header, folder: str, arrays: Arrays, n_outputs: int) -> Network:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from qexpress.ansatz.ansatz import Ansatz, check_ansatz
+from qexpress.circuits.architecture import PLACEMENTS
 from qexpress.circuits.measurement import STRUCTURES
 from qexpress.circuits.patterns import PATTERNS, Pattern, check_pairs
 from qexpress.engine.devices import DEVICES
@@ -15,7 +17,7 @@ from qexpress.support.errors import InputError
 from qexpress.theory.floors import OUTPUTS
 
 OPTIMIZERS = ("adam", "lbfgs", "lm")
-PLACEMENTS = ("side-by-side", "interleaved")
+_OF_BUILT_IN_CIRCUITS = ("depth", "layout", "readout", "structure", "windows", "shots")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Settings:
     structure: str | None = None
     windows: int | tuple[tuple[int, ...], ...] | None = None
     shots: int | None = None
+    ansatz: Ansatz | None = None
 
     def __repr__(self) -> str:
         """It names a sweep's stored runs, so the settings after `device` show only if given."""
@@ -56,6 +59,15 @@ class Settings:
     def names_architecture(self) -> bool:
         return self.replicas is not None and self.ancillas is not None
 
+    @property
+    def wired_ansatz(self) -> Ansatz:
+        """The ansatz, with the replicas, ancillas and placement that are given here."""
+        assert self.ansatz is not None
+        placement = None if self.placement == "side-by-side" else self.placement
+        return self.ansatz.with_inputs(
+            replicas=self.replicas, ancillas=self.ancillas, placement=placement
+        )
+
     @classmethod
     def checked(cls, parameters: Mapping[str, Any]) -> "Settings":
         given = {
@@ -72,7 +84,17 @@ class Settings:
                 f"batch_size needs optimizer='adam'; {given['optimizer']!r} takes the full batch. "
                 "Set batch_size=None, or change the optimizer."
             )
-        return cls(**given)
+        settings = cls(**given)
+        if settings.ansatz is not None:
+            settings._check_beside_ansatz()
+        return settings
+
+    def _check_beside_ansatz(self) -> None:
+        names = [n for n in _OF_BUILT_IN_CIRCUITS if getattr(self, n) != getattr(Settings(), n)]
+        if names := names + ["output='table'"] * (self.output == "table"):
+            raise InputError(
+                f"An ansatz has its own gates and observable. Leave out {' and '.join(names)}."
+            )
 
 
 def _wires(name: str, value: Any) -> tuple[int, ...]:
@@ -114,5 +136,6 @@ _CHECKS: dict[str, Any] = {
     "device": lambda name, value: check_choice(name, value, DEVICES),
     "structure": lambda name, value: check_choice(name, value, ("auto", *STRUCTURES)),
     "windows": _windows,
+    "ansatz": lambda name, value: check_ansatz(value),
     "shots": lambda name, value: check_shots(value),
 }

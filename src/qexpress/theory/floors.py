@@ -1,22 +1,24 @@
 """The least loss that any circuit on an architecture can have."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from qexpress.circuits.architecture import Architecture
+from qexpress.circuits.parametrised import ParametrisedCircuit, check_circuit
 from qexpress.circuits.task import regression_task
 from qexpress.support.arguments import check_choice, check_integer, check_number
 from qexpress.support.errors import InputError, TooLargeError
 from qexpress.support.threads import own_threads
 from qexpress.support.tolerances import VERDICT_LOSS
 from qexpress.targets.base import Target
+from qexpress.theory.ansatz_floor import AnsatzFloor, AnsatzStudy, verify_ansatz_floor
 from qexpress.theory.certificate import Certificate, Checker, shot_bound
 from qexpress.theory.data_study import DataStudy
-from qexpress.theory.haar import HaarLoss
+from qexpress.theory.definitions import defined_loss
 from qexpress.theory.landscape import ANY_WIDTH, Solution
-from qexpress.theory.problem import THOROUGH, Effort
+from qexpress.theory.problem import QUICK, THOROUGH, Effort
 from qexpress.theory.regression import DataProblem
 from qexpress.theory.shots import ShotLoss
 from qexpress.theory.study import Study, TargetStudy
@@ -76,18 +78,25 @@ class Floor:
         )
 
 
-@own_threads()
+@overload
+def floor(source: Any, labels: Any = None, *, ansatz: None = None, **options: Any) -> Floor: ...
+@overload
+def floor(
+    source: Any, labels: Any = None, *, ansatz: ParametrisedCircuit, **options: Any
+) -> AnsatzFloor: ...
+@own_threads()  # type: ignore[misc]
 def floor(
     source: Any,
     labels: Any = None,
     *,
-    replicas: int = 1,
-    ancillas: int = 0,
+    replicas: int | None = None,
+    ancillas: int | None = None,
+    ansatz: ParametrisedCircuit | None = None,
     output: str = "auto",
     shots: int | None = None,
     sample_weight: Any = None,
     tol: float = TOLERANCE,
-) -> Floor:
+) -> Floor | AnsatzFloor:
     """Bracket the least mean squared error of an architecture, without training.
 
     With s shots, the error of an estimate whose mean operator is O is at least
@@ -96,8 +105,9 @@ def floor(
     Args:
         source: A target, whose floor is exact over Haar-random pure states; or states.
         labels: With states: (N,) values, or (N, K) for K outputs.
-        replicas: Copies of the state.
-        ancillas: Extra wires in state 0.
+        replicas: Copies of the state. By default one, or as many as the ansatz holds.
+        ancillas: Extra wires in state 0. By default none, or those of the ansatz.
+        ansatz: An `Ansatz`, for the floor of that circuit alone.
         output: "bare", "affine" or "table". By default "bare", or "table" if `shots` is given.
         shots: How many each state gets. By default, the expectation is known exactly.
         sample_weight: (N,) weights of the states.
@@ -105,6 +115,7 @@ def floor(
 
     Returns:
         A `Floor`, with a proved `lower`, an attained `upper`, and a certificate for `verify`.
+        For an ansatz, an `AnsatzFloor`, with a proved `lower` and that of `any_depth`.
 
     Raises:
         InputError: If `shots` is given with an output other than "table".
@@ -117,7 +128,6 @@ def floor(
     >>> round(qx.floor(qx.targets.Magnetization(3), shots=100).lower, 6)
     0.002743
     """
-    replicas, ancillas = check_integer("replicas", replicas), check_integer("ancillas", ancillas, 0)
     shots, tol = check_floor_shots(shots), check_number("tol", tol)
     if check_choice("output", output, ("auto", *OUTPUTS, "table")) == "auto":
         output = "table" if shots else "bare"
@@ -126,6 +136,14 @@ def floor(
             f"A floor with shots holds for every measurement, and a table attains it; received "
             f"output={output!r}. Leave output out."
         )
+    if ansatz is not None:
+        check_choice("The output of an ansatz, which takes no shots,", output, OUTPUTS)
+        wired = check_circuit(ansatz).with_inputs(replicas=replicas, ancillas=ancillas)
+        return AnsatzStudy(make_study(source, labels, sample_weight, QUICK), wired, output).floor(
+            tol
+        )
+    replicas = check_integer("replicas", 1 if replicas is None else replicas)
+    ancillas = check_integer("ancillas", 0 if ancillas is None else ancillas, 0)
     study = make_study(source, labels, sample_weight, THOROUGH)
     return find_floor(study, Architecture(study.n_qubits, replicas, ancillas), output, tol, shots)
 
@@ -236,30 +254,19 @@ def _obstruction(
 
 
 @own_threads()
-def verify(floor: Floor, source: Any, labels: Any = None, *, sample_weight: Any = None) -> bool:
+def verify(
+    floor: Floor | AnsatzFloor, source: Any, labels: Any = None, *, sample_weight: Any = None
+) -> bool:
     """Whether a floor's certificate proves its `lower` for this target, or these data.
 
     It evaluates the loss from its definition, and uses nothing that the solvers computed but the
     certificate, whose curvature it checks too.
     """
-    study, span = make_study(source, labels, sample_weight, THOROUGH), floor.certificate.span
-    architecture = floor.architecture
-    if (span.state_dimension, span.replicas) != (2**study.n_qubits, architecture.replicas):
+    study, architecture = make_study(source, labels, sample_weight, THOROUGH), floor.architecture
+    if isinstance(floor, AnsatzFloor):
+        return verify_ansatz_floor(floor, study)
+    if (loss := defined_loss(study, floor.certificate.span, architecture.replicas)) is None:
         return False
-    if isinstance(study, DataStudy):
-        loss: Any = study.task.loss(span)
-        if not span.is_generic:
-            basis = span.basis()
-            if not np.allclose(basis.conj().T @ basis, np.eye(span.dimension), rtol=0, atol=1e-12):
-                return False
-        weights_inside = loss.samples.expectations(np.eye(span.dimension)[None])
-        if (span.symmetric and study.task.is_mixed) or np.abs(weights_inside - 1).max() > 1e-12:
-            return False
-    else:
-        assert isinstance(study, TargetStudy)
-        if not (span.symmetric and span.is_generic):
-            return False
-        loss = HaarLoss(study.moments, span.replicas)
     checker = Checker(loss, study.table)
     if floor.shots:
         bound = shot_bound(loss, floor.certificate, floor.shots)

@@ -8,6 +8,7 @@ import numpy as np
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.layout import Layout
+from qexpress.circuits.measurement import Measurement
 from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Readout
 from qexpress.engine.devices import Engine, engine_for
@@ -58,6 +59,9 @@ class Circuit:
         gates = gates @ (1.5 * np.eye(4) - 0.5 * adjoint(gates) @ gates)
         readout = self.readout.trained(point.coefficients)
         return Network(self.architecture, self.layout.untied(), gates, readout)
+
+    def measurement(self, point: Point) -> Measurement:
+        return Measurement.whole(self.network(point))
 
     @cached_property
     def masks(self) -> Index:

@@ -73,6 +73,8 @@ def measure(measurement: Measurement, states: Batch, device: str = "cpu") -> Rea
     for term in measurement.terms:
         if isinstance(term, PurityTerm):
             outputs += term.coefficients @ states.purities(term.subsets).T
+        elif measurement.structure == "whole":  # Its operator may be far too large to form.
+            outputs += predict(term.network, factors_of(states), device)
         else:
             by_replicas[term.replicas].append(term)
     for replicas, terms in by_replicas.items():

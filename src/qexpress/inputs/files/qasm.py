@@ -66,7 +66,15 @@ def _qasm_files(folder: Path) -> list[Path]:
     return sorted(visible, key=lambda file: [(natural_order(part), part) for part in found[file]])
 
 
-def _state(file: Path) -> Complex:
+def read_circuit(file: Path) -> tuple[Any, list[str]]:
+    """A file's Qiskit circuit, and the names of its inputs in the order of their declaration."""
+    circuit = _circuit(file)
+    code = _without_comments(file)
+    names = re.findall(r"\binput\s+\w+\s*(?:\[[^\]]*\]|\s)\s*(\w+)", code)
+    return circuit, list(dict.fromkeys([*names, *(each.name for each in circuit.parameters)]))
+
+
+def _circuit(file: Path) -> Any:
     limits.check_file(file, limits.MAX_QASM_BYTES)
     try:
         circuit = _parse(file)
@@ -79,6 +87,11 @@ def _state(file: Path) -> Complex:
     limits.check_qubits(circuit.num_qubits, file)
     if not circuit.num_qubits:
         raise InputError(f"{file} must declare at least one qubit.")
+    return circuit
+
+
+def _state(file: Path) -> Complex:
+    circuit = _circuit(file)
     # Qiskit would build the whole matrix of a gate that the file defines on many qubits.
     while wide := {
         step.name
@@ -108,11 +121,15 @@ def _check_declarations(code: str, registers: str, file: Path) -> None:
         raise TooLargeError(f"{file} has {n_bits:,} bits; the limit is {_MAX_CLASSICAL_BITS:,}.")
 
 
+def _without_comments(file: Path) -> str:
+    text = file.read_text("utf-8-sig")
+    return _COMMENT_OR_STRING.sub(lambda m: m[1] or " " + "\n" * m[0].count("\n"), text)
+
+
 def _parse(file: Path) -> Any:
     from qiskit import qasm2
 
-    text = file.read_text("utf-8-sig")
-    code = _COMMENT_OR_STRING.sub(lambda m: m[1] or " " + "\n" * m[0].count("\n"), text)
+    code = _without_comments(file)
     # Under other names, the file's own gates cannot be taken for Qiskit's, or clash with them.
     own = set(re.findall(r"\bgate\s+(\w+)", code))
     code = re.sub(r"(?<![\w.])\w+", lambda m: m[0] + "_own" * (m[0] in own), code) if own else code

@@ -39,9 +39,10 @@ class Built:
 
     @classmethod
     def of(cls, run: Run, keeps_error: bool = True, reachable: float | None = None) -> "Built":
-        layout = run.circuit.layout
-        max_cnots = 3 * len(layout.pairs) if layout.n_wires > 1 else 0
-        return cls(Measurement.whole(run.network), max_cnots, run, keeps_error, reachable)
+        measurement = run.circuit.measurement(run.point)
+        layouts = (network.layout for network in measurement.networks)
+        max_cnots = sum(3 * len(layout.pairs) for layout in layouts if layout.n_wires > 1)
+        return cls(measurement, max_cnots, run, keeps_error, reachable)
 
 
 @dataclass(frozen=True, eq=False)
