@@ -1,34 +1,22 @@
 """Every example in the README, the manual and `examples/` runs."""
 
-import os
 import re
 import runpy
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import typer
+from manual import PAGES, ROOT, run_page
 
 import qexpress as qx
 from qexpress.cli import app
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(monkeypatch, tmp_path, page):
     """A page's python and sh blocks run in order in one folder, and its links lead somewhere."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    text, namespace = page.read_text(encoding="utf-8"), {}
-    for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), namespace)
-        else:
-            result = subprocess.run(["sh", "-ec", code], capture_output=True, text=True)
-            assert result.returncode == 0, result.stderr
+    text = run_page(page)
     for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
         assert (page.parent / link).exists(), link
 
