@@ -42,7 +42,9 @@ class Structure:
     @property
     def name(self) -> str:
         if isinstance(self.space, Purities):
-            return f"invariant, {'a few of ' * self.is_sparse}{self.space.n_unknowns} purities"
+            count = self.space.n_unknowns
+            purities = f"{count} purities" if count > 1 else "1 purity"
+            return f"invariant, {'a few of ' * self.is_sparse}{purities}"
         assert isinstance(self.space, Sum | Shared)
         width, replicas = len(self.space.windows[0]), self.space.replicas
         return f"{self.kind}, width {width}, {replicas} replica{'s' * (replicas > 1)}"

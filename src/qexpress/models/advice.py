@@ -90,8 +90,9 @@ def unexamined(fitted: Fitted) -> Explanation:
     constant = fitted.candidates.constant_loss
     if verdict is None and fitted.held_out is not None and constant:
         verdict = (
-            f"The held-out loss is {fitted.held_out / constant:.2g} of a constant's: noise, too few "
-            "samples, or a part of the labels that this structure misses. diagnose compares them."
+            f"The held-out loss is {fitted.held_out / constant:.2g} of a constant's: noise, too "
+            "few samples, or a part of the labels that this structure misses. diagnose compares "
+            "them."
         )
     terms, shares = findings(measurement)
     advice = " ".join(filter(None, [describe_structure(measurement), verdict]))

@@ -278,9 +278,15 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return summary if fitted.classes is None else summary | {"classes": fitted.classes.tolist()}
 
     def plot(self, path: PathLike) -> None:
-        """Draw the loss curves above the proved floor, to a .png, .pdf or .svg file."""
-        floor = self.explain().proved_floor
-        plot_history(self.history_, f"{self.architecture_}, depth {self.depth_}", floor, path)
+        """Draw the loss curves above the proved floor, to a .png, .pdf or .svg file.
+
+        A sum of terms is solved and not trained, so its picture shows what `explain` has found.
+        """
+        explanation, title = self.explain(), f"{self.architecture_}, depth {self.depth_}"
+        if explanation.shares:
+            explanation.plot(path)
+        else:
+            plot_history(self.history_, title, explanation.proved_floor, path)
 
     def save(self, path: PathLike) -> None:
         """Write the model, whole or not at all, as plain data that `qexpress.load` reads."""

@@ -4,15 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from qexpress.ansatz.ansatz import Ansatz, check_ansatz
 from qexpress.circuits.architecture import PLACEMENTS
 from qexpress.circuits.measurement import STRUCTURES
 from qexpress.circuits.patterns import PATTERNS, Pattern, check_pairs
 from qexpress.engine.devices import DEVICES
 from qexpress.export.shots import check_shots
-from qexpress.support.arguments import check_choice, check_integer, check_number
+from qexpress.support.arguments import (
+    check_choice,
+    check_integer,
+    check_number,
+    check_windows,
+    check_wires,
+)
 from qexpress.support.errors import InputError
 from qexpress.theory.floors import OUTPUTS
 
@@ -97,23 +101,6 @@ class Settings:
             )
 
 
-def _wires(name: str, value: Any) -> tuple[int, ...]:
-    items = value if isinstance(value, list | tuple | range | np.ndarray) else [value]
-    return tuple(check_integer(name, wire, 0) for wire in items)
-
-
-def _windows(name: str, value: Any) -> int | tuple[tuple[int, ...], ...]:
-    if not isinstance(value, list | tuple | np.ndarray):
-        return check_integer(name, value)
-    windows = tuple(dict.fromkeys(_wires(name, window) for window in value))
-    if not windows or any(len(set(window)) < max(len(window), 1) for window in windows):
-        raise InputError(
-            f"{name} must be a width, or a list of tuples of different qubits such as "
-            f"[(0, 1), (1, 2)]; received {value!r}."
-        )
-    return windows
-
-
 _CHECKS: dict[str, Any] = {
     "replicas": check_integer,
     "ancillas": lambda name, value: check_integer(name, value, 0),
@@ -122,9 +109,11 @@ _CHECKS: dict[str, Any] = {
         check_choice(name, value, PATTERNS) if isinstance(value, str) else check_pairs(name, value)
     ),
     "placement": lambda name, value: (
-        check_choice(name, value, PLACEMENTS) if isinstance(value, str) else _wires(name, value)
+        check_choice(name, value, PLACEMENTS)
+        if isinstance(value, str)
+        else check_wires(name, value)
     ),
-    "readout": _wires,
+    "readout": check_wires,
     "output": lambda name, value: check_choice(name, value, ("auto", *OUTPUTS, "table")),
     "optimizer": lambda name, value: check_choice(name, value, ("auto", *OPTIMIZERS)),
     "learning_rate": check_number,
@@ -135,7 +124,7 @@ _CHECKS: dict[str, Any] = {
     "time_limit": check_number,
     "device": lambda name, value: check_choice(name, value, DEVICES),
     "structure": lambda name, value: check_choice(name, value, ("auto", *STRUCTURES)),
-    "windows": _windows,
+    "windows": check_windows,
     "ansatz": lambda name, value: check_ansatz(value),
     "shots": lambda name, value: check_shots(value),
 }

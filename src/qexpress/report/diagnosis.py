@@ -1,5 +1,6 @@
 """A diagnosis, from `Diagnosis.to_dict()`, as a table and as a plot."""
 
+from math import nan
 from typing import Any
 
 from qexpress.report.figures import figure
@@ -11,8 +12,12 @@ _LEGEND = (
     "A floor 'a to b' is proved to be at least a, and attained at b. "
     "The paper's rule holds where the span is at most half of 2**wires."
 )
+_STRUCTURE_LEGEND = (
+    "The floor of a structure holds for that structure alone, at that size. With fewer samples "
+    "than unknowns it is zero, so go by the held-out error."
+)
 _SHOT_LEGEND = (
-    "The second table bounds the expected squared error of every measurement whose shots are "
+    "The last table bounds the expected squared error of every measurement whose shots are "
     "averaged. Each shot consumes one copy of the state for each replica."
 )
 
@@ -74,13 +79,27 @@ def _shot_table(diagnosis: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
     ]
 
 
+def _structure_table(diagnosis: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
+    return ["Structure", "Floor", "Held-out"], [
+        [row["structure"], row["floor"] and _floor_cell(row["floor"]), row["held_out"]]
+        for row in diagnosis["structures"]
+    ]
+
+
+_PARTS = {
+    "rows": (_table, _LEGEND),
+    "structures": (_structure_table, _STRUCTURE_LEGEND),
+    "shot_floors": (_shot_table, _SHOT_LEGEND),
+}
+
+
 def _paragraphs(diagnosis: dict[str, Any]) -> list[str]:
-    legends = [_LEGEND, _SHOT_LEGEND] if diagnosis["shot_floors"] else [_LEGEND]
+    legends = [legend for part, (_, legend) in _PARTS.items() if diagnosis[part]]
     return [*legends, *diagnosis["notes"], diagnosis["recommendation"]]
 
 
 def _tables(diagnosis: dict[str, Any]) -> list[tuple[list[str], list[list[Any]]]]:
-    return [_table(diagnosis), *([_shot_table(diagnosis)] if diagnosis["shot_floors"] else [])]
+    return [table(diagnosis) for part, (table, _) in _PARTS.items() if diagnosis[part]]
 
 
 def diagnosis_text(diagnosis: dict[str, Any]) -> str:
@@ -115,9 +134,20 @@ def _draw_shot_floors(axes: Any, floors: list[dict[str, Any]]) -> None:
     axes.legend()
 
 
+def _as_row(structure: dict[str, Any]) -> dict[str, Any]:
+    floor = structure["floor"] or {"lower": nan, "upper": nan}
+    floors = {"table": floor | {"held_out": structure["held_out"]}}
+    return {
+        "architecture": structure["structure"].split(",")[0],
+        "examined": True,
+        "floors": floors,
+    }
+
+
 def _draw_floors(axes: Any, diagnosis: dict[str, Any]) -> None:
     """Each floor as a bar from proved to attained. What counts as zero sits on the bottom line."""
-    rows, zero = diagnosis["rows"], VERDICT_LOSS * (diagnosis["variance"] or 1.0)
+    zero = VERDICT_LOSS * (diagnosis["variance"] or 1.0)
+    rows = [*diagnosis["rows"], *map(_as_row, diagnosis["structures"])]
     for output, colour, offset in (("bare", "C0", -0.2), ("affine", "C1", 0), ("table", "C2", 0.2)):
         floors = {
             i + offset: row["floors"][output]
@@ -137,6 +167,6 @@ def _draw_floors(axes: Any, diagnosis: dict[str, Any]) -> None:
     axes.axhline(zero, color="grey", linewidth=0.8, label="zero, to the tolerance")
     names = [row["architecture"] + ("" if row["examined"] else "\nnot examined") for row in rows]
     axes.set_xticks(range(len(rows)), names)
-    axes.set(yscale="log", ylabel="mean squared error", xlim=(-0.5, len(rows) - 0.5))
+    axes.set(yscale="log", ylabel="mean squared error", xlim=(-0.5, max(len(rows), 1) - 0.5))
     axes.set_title(f"Recommended: {diagnosis['recommended'] or 'none examined'}")
     axes.legend()

@@ -1,4 +1,4 @@
-"""Checks of scalar arguments, with messages that name the argument."""
+"""Checks of arguments, with messages that name the argument."""
 
 from collections.abc import Collection
 from math import inf
@@ -29,3 +29,23 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
         listed = ", ".join(map(repr, choices))
         raise InputError(f"{name} must be one of {listed}; received {value!r}.")
     return value
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+
+
+def check_wires(name: str, value: Any) -> tuple[int, ...]:
+    return tuple(check_integer(name, wire, 0) for wire in (value if _is_list(value) else [value]))
+
+
+def check_windows(name: str, value: Any) -> int | tuple[tuple[int, ...], ...]:
+    if not _is_list(value):
+        return check_integer(name, value)
+    windows = tuple(dict.fromkeys(check_wires(name, window) for window in value))
+    if not windows or any(len(set(window)) < max(len(window), 1) for window in windows):
+        raise InputError(
+            f"{name} must be a width, or a list of tuples of different qubits such as "
+            f"[(0, 1), (1, 2)]; received {value!r}."
+        )
+    return windows

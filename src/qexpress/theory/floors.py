@@ -6,9 +6,10 @@ from typing import Any, overload
 import numpy as np
 
 from qexpress.circuits.architecture import Architecture
+from qexpress.circuits.measurement import STRUCTURES
 from qexpress.circuits.parametrised import ParametrisedCircuit, check_circuit
 from qexpress.circuits.task import regression_task
-from qexpress.support.arguments import check_choice, check_integer, check_number
+from qexpress.support.arguments import check_choice, check_integer, check_number, check_windows
 from qexpress.support.errors import InputError, TooLargeError
 from qexpress.support.threads import own_threads
 from qexpress.support.tolerances import VERDICT_LOSS
@@ -21,6 +22,7 @@ from qexpress.theory.landscape import ANY_WIDTH, Solution
 from qexpress.theory.problem import QUICK, THOROUGH, Effort
 from qexpress.theory.regression import DataProblem
 from qexpress.theory.shots import ShotLoss
+from qexpress.theory.structure_floors import StructureFloor, structure_floor
 from qexpress.theory.study import Study, TargetStudy
 from qexpress.theory.tables import joint_measurements
 
@@ -79,6 +81,8 @@ class Floor:
 
 
 @overload
+def floor(source: Any, labels: Any, *, structure: str, **options: Any) -> StructureFloor: ...
+@overload
 def floor(source: Any, labels: Any = None, *, ansatz: None = None, **options: Any) -> Floor: ...
 @overload
 def floor(
@@ -92,11 +96,13 @@ def floor(
     replicas: int | None = None,
     ancillas: int | None = None,
     ansatz: ParametrisedCircuit | None = None,
+    structure: str = "auto",
+    windows: Any = "auto",
     output: str = "auto",
     shots: int | None = None,
     sample_weight: Any = None,
     tol: float = TOLERANCE,
-) -> Floor | AnsatzFloor:
+) -> Floor | AnsatzFloor | StructureFloor:
     """Bracket the least mean squared error of an architecture, without training.
 
     With s shots, the error of an estimate whose mean operator is O is at least
@@ -108,6 +114,8 @@ def floor(
         replicas: Copies of the state. By default one, or as many as the ansatz holds.
         ancillas: Extra wires in state 0. By default none, or those of the ansatz.
         ansatz: An `Ansatz`, for the floor of that circuit alone.
+        structure: "window", "shared", "sum" or "invariant", for the floor of that structure alone.
+        windows: Its windows' width, or their qubits. By default, the widest that the fit tries.
         output: "bare", "affine" or "table". By default "bare", or "table" if `shots` is given.
         shots: How many each state gets. By default, the expectation is known exactly.
         sample_weight: (N,) weights of the states.
@@ -116,6 +124,7 @@ def floor(
     Returns:
         A `Floor`, with a proved `lower`, an attained `upper`, and a certificate for `verify`.
         For an ansatz, an `AnsatzFloor`, with a proved `lower` and that of `any_depth`.
+        For a structure, a `StructureFloor`.
 
     Raises:
         InputError: If `shots` is given with an output other than "table".
@@ -129,6 +138,28 @@ def floor(
     0.002743
     """
     shots, tol = check_floor_shots(shots), check_number("tol", tol)
+    is_whole = check_choice("structure", structure, ("auto", *STRUCTURES)) in ("auto", "whole")
+    windows = (
+        None
+        if isinstance(windows, str) and windows == "auto"
+        else check_windows("windows", windows)
+    )
+    if windows or not is_whole:
+        if (
+            labels is None
+            or shots
+            or ancillas
+            or ansatz
+            or output in OUTPUTS
+            or structure == "whole"
+        ):
+            raise InputError(
+                "The floor of a structure takes states, labels, windows and replicas. It has no "
+                "target, shots, ancillas or ansatz, and its output is a table."
+            )
+        task, kind = regression_task(source, labels, sample_weight), None if is_whole else structure
+        replicas = check_integer("replicas", 1 if replicas is None else replicas)
+        return structure_floor(task, kind, windows, replicas, tol)
     if check_choice("output", output, ("auto", *OUTPUTS, "table")) == "auto":
         output = "table" if shots else "bare"
     if shots and output != "table":
@@ -255,14 +286,21 @@ def _obstruction(
 
 @own_threads()
 def verify(
-    floor: Floor | AnsatzFloor, source: Any, labels: Any = None, *, sample_weight: Any = None
+    floor: Floor | AnsatzFloor | StructureFloor,
+    source: Any,
+    labels: Any = None,
+    *,
+    sample_weight: Any = None,
 ) -> bool:
     """Whether a floor's certificate proves its `lower` for this target, or these data.
 
     It evaluates the loss from its definition, and uses nothing that the solvers computed but the
     certificate, whose curvature it checks too.
     """
-    study, architecture = make_study(source, labels, sample_weight, THOROUGH), floor.architecture
+    study = make_study(source, labels, sample_weight, THOROUGH)
+    if isinstance(floor, StructureFloor):
+        return isinstance(study, DataStudy) and floor.is_proved_by(study.task)
+    architecture = floor.architecture
     if isinstance(floor, AnsatzFloor):
         return verify_ansatz_floor(floor, study)
     if (loss := defined_loss(study, floor.certificate.span, architecture.replicas)) is None:

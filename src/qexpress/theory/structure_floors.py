@@ -68,7 +68,7 @@ class StructureFloor:
 
 
 def structure_floor(
-    task: Task, kind: str | None, windows: Windows, replicas: int | None, tol: float
+    task: Task, kind: str | None, windows: Windows, replicas: int, tol: float
 ) -> StructureFloor:
     """Of the widest windows that the arguments allow, which hold all narrower ones of a sum."""
     task = task.with_states(Remembering.if_useful(task.states))
@@ -89,7 +89,7 @@ def floor_of(structure: Structure, task: Task, tol: float) -> StructureFloor:
     return StructureFloor(*names, lower, upper, verdict, task.variance, tol, tuple(certificate))
 
 
-def _widest(task: Task, kind: str, windows: Windows, replicas: int | None) -> Structure:
+def _widest(task: Task, kind: str, windows: Windows, replicas: int) -> Structure:
     replicas = 2 if kind == "invariant" else replicas
     listed = list_structures(task, kind, windows, replicas, None)
     return max((s for s in listed if not s.is_sparse), key=lambda each: each.space.n_unknowns)

@@ -1,7 +1,5 @@
 """The architectures that the settings allow, and the limits on an automatic choice among them."""
 
-from dataclasses import replace
-
 from qexpress.circuits.architecture import Architecture
 from qexpress.learning.policy import POLICY
 from qexpress.models.settings import Settings
@@ -75,7 +73,9 @@ def list_architectures(
             else [settings.ancillas]
         )
     ]
-    return [_placed(option, settings) for option in _fitting_wires(options, settings, n_readout)]
+    return [
+        option.placed(settings.placement) for option in _fitting_wires(options, settings, n_readout)
+    ]
 
 
 def _fitting_wires(
@@ -97,9 +97,3 @@ def _fitting_wires(
         # A list of pairs was written for one width; on more wires it would leave inputs out.
         wide = [o for o in wide if o.n_wires == max(named) + 1] or wide
     return sorted(wide, key=lambda option: (option.n_wires, option.replicas))
-
-
-def _placed(architecture: Architecture, settings: Settings) -> Architecture:
-    if isinstance(settings.placement, str):
-        return architecture.interleaved() if settings.placement == "interleaved" else architecture
-    return replace(architecture, placement=settings.placement)

@@ -34,16 +34,26 @@ class Selection:
 
     Attributes:
         whole: By number of replicas, those on the whole state.
+        structured: Those with a structure, if they are learned from samples.
     """
 
     def __init__(self, search: Search) -> None:
         self._search = search
         self.whole: dict[int, WholeStateCandidates | TableCandidates] = {}
+        self.structured: StructuredCandidates | None = None
         if (given := given_circuit_candidates(search)) is not None:
             self.candidates = given
             return
-        structured = _structured_candidates(search)
+        structured = self._structured_candidates() if _allows_structure(search) else []
         self.candidates = self._whole_state_candidates(has_others=bool(structured)) + structured
+
+    def _structured_candidates(self) -> list[Candidate]:
+        search = self._search
+        if search.task is None:
+            assert isinstance(search.study, TargetStudy)
+            return known_structures(search, search.study.target)
+        self.structured = StructuredCandidates(search, search.task)
+        return self.structured.listed()
 
     def _whole_state_candidates(self, has_others: bool) -> list[Candidate]:
         search = self._search
@@ -83,8 +93,8 @@ class Selection:
         return leader
 
 
-def _structured_candidates(search: Search) -> list[Candidate]:
-    """None if the settings ask for one network on the whole state."""
+def _allows_structure(search: Search) -> bool:
+    """Not if the settings ask for one network on the whole state."""
     settings, study = search.settings, search.study
     is_asked = settings.structure not in (None, "whole") or settings.windows is not None
     is_papers = settings.output in ("bare", "affine")
@@ -99,14 +109,9 @@ def _structured_candidates(search: Search) -> list[Candidate]:
         states = search.task.states
         n_qubits, is_dense = int(states.lengths.max()), isinstance(states, DenseBatch)
     is_one_table = settings.output == "table" and is_dense and n_qubits <= 5
-    if not is_asked and (
+    return is_asked or not (
         is_papers or is_one_table or settings.shapes_circuit or settings.structure
-    ):
-        return []
-    if search.task is None:
-        assert isinstance(study, TargetStudy)
-        return known_structures(search, study.target)
-    return StructuredCandidates(search, search.task).listed()
+    )
 
 
 def _is_papers(search: Search, replicas: int) -> bool:

@@ -33,14 +33,14 @@ class StructuredCandidates:
     def __init__(self, search: Search, task: Task) -> None:
         settings = self._settings = search.settings
         self._seed = search.journal.seed
-        self._structures = list_structures(
+        self.structures = list_structures(
             task, settings.structure, settings.windows, settings.replicas, settings.max_wires
         )
-        self._task = task.with_states(Remembering.if_useful(task.states))
+        self.task = task.with_states(Remembering.if_useful(task.states))
         self._regressions: dict[Structure, LearnedOperator] = {}
 
     def listed(self) -> list[Candidate]:
-        return [self._listed(structure) for structure in self._structures]
+        return [self._listed(structure) for structure in self.structures]
 
     def _listed(self, structure: Structure) -> Candidate:
         listed = Candidate(structure.name, self._cost(structure))
@@ -49,12 +49,12 @@ class StructuredCandidates:
     @property
     def _is_phase(self) -> bool:
         """A chain's class is taken for a bulk property. Only "shared" carries it to any length."""
-        is_chain = self._task.states.lengths.max() > POLICY.window_wires
-        return isinstance(self._task, ClassTask) and bool(is_chain)
+        is_chain = self.task.states.lengths.max() > POLICY.window_wires
+        return isinstance(self.task, ClassTask) and bool(is_chain)
 
     def _cost(self, structure: Structure) -> tuple[float, ...]:
         """The unknowns. Among equals, "shared" comes first, as it applies to any length."""
-        space, longest = structure.space, int(self._task.states.lengths.max())
+        space, longest = structure.space, int(self.task.states.lengths.max())
         if isinstance(space, Purities):
             return (
                 min(2.0 ** min(longest - 1, 12), 4.0 * longest**2),
@@ -71,8 +71,8 @@ class StructuredCandidates:
     def _regression(self, structure: Structure) -> LearnedOperator:
         """On the labels as numbers, in the best of the structure's subspaces."""
         if structure not in self._regressions:
-            task, shots = self._task.as_numbers(), self._settings.shots
-            shots = None if isinstance(self._task, ClassTask) else shots
+            task, shots = self.task.as_numbers(), self._settings.shots
+            shots = None if isinstance(self.task, ClassTask) else shots
             spaces = structure.subspaces(task)
             if shots:
                 spaces = [s.for_shots(task) if isinstance(s, WindowSpace) else s for s in spaces]
@@ -83,17 +83,17 @@ class StructuredCandidates:
     @cached_property
     def _shortlist(self) -> list[Structure]:
         """The best few for classes, and the best two that are shared."""
-        ranked = sorted(self._structures, key=lambda each: self._regression(each).held_out.error)
+        ranked = sorted(self.structures, key=lambda each: self._regression(each).held_out.error)
         return ranked[:N_MACHINES] + [each for each in ranked if each.kind == "shared"][:2]
 
     def _planned(self, listed: Candidate, structure: Structure) -> Candidate:
-        learned, task = self._regression(structure), self._task
+        learned, task = self._regression(structure), self.task
         if isinstance(task, ClassTask):
             machine = learn if structure in self._shortlist else least_squares_machine
             learned = machine(learned.space, task)
         # It is one of many structures, of which some will look good by luck alone.
         held_out = learned.held_out.doubted(
-            structure.luck(learned.space) + 2 * log(len(self._structures))
+            structure.luck(learned.space) + 2 * log(len(self.structures))
         )
         if self._is_phase and structure.kind == "shared" and held_out.error < POLICY.open_share:
             head_start = min(POLICY.shared_lead / len(task), 4 * POLICY.class_tie) / held_out.unit
@@ -123,9 +123,9 @@ class StructuredCandidates:
         Only differences of scores matter, so classes need one operator fewer than they are.
         """
         count = len(learned.intercepts)
-        if not isinstance(self._task, ClassTask):
+        if not isinstance(self.task, ClassTask):
             return np.eye(count), np.eye(count)
-        uses = np.eye(self._task.n_classes)[1:] - 1 / self._task.n_classes
+        uses = np.eye(self.task.n_classes)[1:] - 1 / self.task.n_classes
         differences = np.eye(count) if count == 1 else np.eye(count)[1:] - np.eye(count)[0]
         return differences, learned.confidence * uses
 
@@ -135,14 +135,14 @@ class StructuredCandidates:
             combinations @ learned.coefficients,
             combinations @ learned.intercepts @ uses,
         )
-        n_qubits = int(self._task.states.lengths.max())
+        n_qubits = int(self.task.states.lengths.max())
         if isinstance(space, Purities):
             return purity_measurement(n_qubits, space.subsets, uses.T @ coefficients, offset)
         assert isinstance(space, WindowSpace)
         groups = (
             [space.windows] if isinstance(space, Shared) else [[each] for each in space.windows]
         )
-        few = self._task.at_most(max(min(MAX_JUDGED, 2**22 // space.n_unknowns), 10))
+        few = self.task.at_most(max(min(MAX_JUDGED, 2**22 // space.n_unknowns), 10))
         seen = space.matrices(few.states)
         operators = [
             WindowOperator(matrix, windows, use, seen[:, place], tolerance / len(groups))
@@ -156,20 +156,20 @@ class StructuredCandidates:
         return window_measurement(empty, operators, np.random.default_rng(self._seed))
 
     def _tolerances(self, learned: LearnedOperator) -> Real:
-        if isinstance(self._task, ClassTask):
-            return np.full(self._task.n_classes - 1, SCORE_TOLERANCE)
+        if isinstance(self.task, ClassTask):
+            return np.full(self.task.n_classes - 1, SCORE_TOLERANCE)
         share = POLICY.circuit_share * learned.held_out.model_error
-        return self._task.variances * (0.0 if learned.held_out.is_exact else share)
+        return self.task.variances * (0.0 if learned.held_out.is_exact else share)
 
     def _distance(self, measurement: Measurement, learned: LearnedOperator) -> float:
         """What the circuits add to the operator's error, on the samples."""
         if isinstance(learned.space, Purities):
             return 0.0
-        few = self._task.at_most(max(min(MAX_JUDGED, 2**22 // learned.space.n_unknowns), 10))
+        few = self.task.at_most(max(min(MAX_JUDGED, 2**22 // learned.space.n_unknowns), 10))
         outputs, wanted = measure(measurement, few.states), learned.predict(few.states)
         if isinstance(few, ClassTask):
             return (
                 max(float(few.losses(outputs)[0] - few.losses(wanted)[0]), 0.0)
                 / learned.held_out.unit
             )
-        return float(np.mean((outputs - wanted) ** 2 @ few.weights / self._task.variances))
+        return float(np.mean((outputs - wanted) ** 2 @ few.weights / self.task.variances))
