@@ -205,17 +205,17 @@ class TableSearch:
         self.links.ascend(self.regular(0), most, ASCENT_SHARE * max_flops)
         return self.links.best
 
-    def lengths(self, n_generic: int = MAX_GENERIC_STARTS) -> Iterator[int]:
-        """Exact operators have structure, or need every link. Others may do with any number."""
+    def lengths(self, n_generic: int, is_graded: bool) -> Iterator[int]:
+        """Those to try in turn: the generic ones, after shorter ones if a partial fit may serve."""
         length = 1.5 * self._architecture.n_wires
-        while length < 0.9 * self.generic_length and not self._goal.is_exact:
+        while length < 0.9 * self.generic_length and is_graded:
             yield round(length)
             length *= 1.5
         yield from (ceil(max(self.generic_length, 1) * 1.1**start) for start in range(n_generic))
 
     def deep(self, shorter_than: float = np.inf, max_flops: float = np.inf) -> Chain | None:
         """The first of ever longer chains that fits, as far as the work is expected to reach."""
-        for length in self.lengths():
+        for length in self.lengths(MAX_GENERIC_STARTS, not self._goal.is_exact):
             if length >= shorter_than:
                 break
             objective = self._objective(chain := self.regular(length))

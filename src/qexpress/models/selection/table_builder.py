@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations
+from itertools import combinations, cycle, islice
 
 import numpy as np
 from scipy.special import softmax
@@ -17,6 +17,7 @@ from qexpress.circuits.task import ClassTask, Task
 from qexpress.circuits.two_wires import complete_chain
 from qexpress.circuits.wiring import Wiring
 from qexpress.hilbert.pauli_spectrum import walsh_hadamard
+from qexpress.learning.policy import POLICY
 from qexpress.models.selection.grow import grow
 from qexpress.models.selection.match import MAX_LM_STEP, MAX_RUN, TYPICAL_STEPS
 from qexpress.models.selection.search import Search
@@ -39,6 +40,9 @@ from qexpress.training.run import Optimizer, Rules, Run, Stop
 
 MAX_GROWN_READOUT = 6
 """A gradient costs as much as the table has strings, so wider circuits read the middle wires."""
+GRADED_SHARE = 5.0
+"""Chains short of the generic length may cost this many times the search's budget."""
+MAX_LINKS = 5000
 QUIETING_RIDGE = 0.01
 """Exact joint measurements are many. A fit at this ridge first moves towards the quieter ones."""
 
@@ -72,6 +76,8 @@ class _Recorded:
 
 class TableBuilder:
     """Each of its ways to build returns a finished run, whose network has the table of least miss.
+
+    The run counts as unconverged until its caller has judged it.
 
     Args:
         budget: The flops for finding a shorter circuit than the generic one.
@@ -108,12 +114,12 @@ class TableBuilder:
         percent = min(int(100 * spent / self._budget), 100)
         self._search.journal.check(Progress(label, percent, 100, recorded))
 
-    def by_links(self, n_generic: int, most_flops: float = MAX_RUN) -> Run:
+    def by_links(self, n_generic: int, most_flops: float) -> Run:
         """The shortest chain that is found to fit; or else the nearest of those that were trained.
 
         Args:
             n_generic: How many chains of the generic length, or longer, to try.
-            most_flops: What one such chain may cost.
+            most_flops: What the longer chains may cost together.
         """
         chains, goal = self._chains, self._goal
         is_searched = self._settings.optimizer != "lbfgs" and self._settings.max_iter is None
@@ -121,20 +127,22 @@ class TableBuilder:
             return self._finished(self._trimmed(chain))
         tried = [self._trained(chains.regular(0))]
         found = tried[0] if goal.admits(tried[0]) else None
-        is_searched &= self._step(chains.regular(1))[1] < self._budget / 100
-        if found is None and is_searched:
-            found = chains.shallow(self._budget)
-        for length in chains.lengths(n_generic) if found is None and goal.wiring.coupling else ():
-            optimizer, flops = self._step(start := chains.regular(length))
-            if TYPICAL_STEPS[optimizer.name] * flops > most_flops:
+        generic = self._typical_flops(chains.generic_length)
+        budget = self._budget
+        if goal.is_exact:  # Only structure can spare it the generic chain, so look for longer.
+            budget = float(np.clip(min(generic, most_flops) / 3, budget, POLICY.max_search_flops))
+        if found is None and is_searched and 10 * self._typical_flops(1) < budget:
+            found = chains.shallow(budget)
+        is_graded = not goal.is_exact or generic > most_flops
+        most_flops = min(most_flops, GRADED_SHARE * self._budget) if is_graded else most_flops
+        for length in chains.lengths(n_generic, is_graded) if goal.wiring.coupling else ():
+            if found is not None or (most_flops := most_flops - self._typical_flops(length)) < 0:
                 break
-            tried.append(self._trained(start))
-            if goal.admits(tried[-1]):
-                found = tried[-1]
-                break
+            tried.append(self._trained(chains.regular(length)))
+            found = tried[-1] if goal.admits(tried[-1]) else None
         if found is None:
             return self._finished(min(map(self._trimmed, tried), key=self._lesson.miss))
-        if is_searched and len(found) and self._step(found)[1] < self._budget / 100:
+        if is_searched and len(found) and 10 * self._typical_flops(len(found)) < self._budget:
             self._record(self._trimmed(found, False))
             found = chains.shortened(found, self._budget)
         return self._finished(self._trimmed(self._quieted(found)))
@@ -192,6 +200,7 @@ class TableBuilder:
         if 2 * architecture.ancillas < architecture.n_wires or self._settings.readout:
             return None
         for chain in self._goal.wiring.fitted(complete_chain(architecture)):
+            chain = chain.reading(self._readout)
             return self._finished(self._lesson.refitted(chain.network(self._goal.readout)))
         return None
 
@@ -217,9 +226,18 @@ class TableBuilder:
             default=chain,
         )
 
-    def _step(self, of: Chain | Circuit) -> tuple[Optimizer, float]:
+    def _typical_flops(self, length: int) -> float:
+        """Of training a chain of this many links."""
+        if length > MAX_LINKS:
+            return np.inf
+        like = self._chains.regular(0)
+        pairs = tuple(islice(cycle(self._goal.wiring.coupling), length))
+        chain = Chain.random(like.architecture, pairs, like.readout, np.random.default_rng(0))
+        optimizer, flops = self._step(chain_circuit(chain, self._goal.readout))
+        return TYPICAL_STEPS[optimizer.name] * flops
+
+    def _step(self, circuit: Circuit) -> tuple[Optimizer, float]:
         """The optimizer for this size, and the cost of one of its steps."""
-        circuit = chain_circuit(of, self._goal.readout) if isinstance(of, Chain) else of
         objective = Diagonalising(circuit, self._problem)
         size = circuit.ansatz.n_parameters, objective.n_residuals, circuit.layout.width
         fits = (
@@ -288,8 +306,7 @@ class TableBuilder:
         run = self._record(network, depth)
         if before is not None and self._settings.max_iter:
             run.earlier = run.earlier[:-1]
-        if self._lesson.miss(network) > 10 * self._lesson.tolerance or self._settings.tol == 0:
-            run.stop = Stop.MAX_ITER if before and before.stop == Stop.MAX_ITER else Stop.STALLED
+        run.stop = Stop.MAX_ITER if before and before.stop == Stop.MAX_ITER else Stop.STALLED
         return run
 
 

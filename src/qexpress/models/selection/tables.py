@@ -15,6 +15,7 @@ from qexpress.learning.heldout import HeldOut
 from qexpress.learning.policy import POLICY
 from qexpress.models.selection.architectures import cost_of
 from qexpress.models.selection.candidate import Built, Candidate, Stage
+from qexpress.models.selection.match import MAX_RUN
 from qexpress.models.selection.search import Search
 from qexpress.models.selection.table_builder import TableBuilder
 from qexpress.models.selection.table_lessons import (
@@ -28,7 +29,7 @@ from qexpress.support.errors import TooLargeError
 from qexpress.support.tolerances import EXACT_LOSS
 from qexpress.training.eigenproblem import Eigenproblem, commute
 from qexpress.training.joint import JointProblem
-from qexpress.training.run import Run
+from qexpress.training.run import Run, Stop
 
 MAX_VOTED_CLASSES = 4
 """A vote among more needs so many ancillas that its circuit is hard to train."""
@@ -111,7 +112,12 @@ class TableCandidates(WholeStateCandidates):
             # No circuit has the least variance of each of several outputs.
             error = lesson.errors(network)[0] if len(lesson.operators) > 1 else distance
             keeps_error = error <= max(2 * lesson.tolerance, EXACT_LOSS)
-            built = Built(Measurement.whole(network), max_cnots(network), run, keeps_error)
+            if keeps_error and self._settings.tol != 0:
+                run.stop = Stop.CONVERGED
+            reachable = planned.held_out.loss if lesson.is_exact else None
+            built = Built(
+                Measurement.whole(network), max_cnots(network), run, keeps_error, reachable
+            )
             name, held_out = f"{network.architecture.name} table", planned.held_out.plus(distance)
             return [replace(planned, name=name, stage=Stage.BUILT, held_out=held_out, built=built)]
 
@@ -146,7 +152,7 @@ class TableCandidates(WholeStateCandidates):
             builder = TableBuilder(
                 self._search, lesson, self._options[0], Eigenproblem(*arguments), budget
             )
-            yield self._as_asked(builder) or builder.by_links(4)
+            yield self._as_asked(builder) or builder.by_links(4, MAX_RUN)
             return
         problem, budget = JointProblem(*arguments), budget / len(self._options)
         if lesson.shots:
@@ -175,7 +181,7 @@ class TableCandidates(WholeStateCandidates):
                 has_room = problem.count_conditions(n_wires, n_read) <= problem.count_freedom(
                     n_wires, n_read
                 )
-                yield builder.by_links(2 * has_room, np.inf if is_last else budget)
+                yield builder.by_links(2 * has_room, MAX_RUN if is_last else budget)
 
     def _as_asked(self, builder: TableBuilder) -> Run | None:
         """Where the settings leave no chain to search for, or the wires are too many to read."""
