@@ -35,6 +35,7 @@ def command(monkeypatch, capsys, tmp_path):
 def test_from_data_to_a_circuit(command, tmp_path):
     command("generate observable --operator ZI=2,XY --samples 100 --out data.npz")
     command("generate observable --operator ZI=2,XY --samples 5 --seed 1 --out new.npz")
+    assert "Floor at 500 copies" in command("diagnose data.npz --shots 500").out
     output = command("diagnose data.npz --json --plot floors.png")
     assert json.loads(output.out)["recommended"] == "S"
     assert "100 pure complex states of 2 qubits" in output.err

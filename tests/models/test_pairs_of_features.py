@@ -35,7 +35,7 @@ def test_save_compress_export_shots_and_noise(tmp_path, kind):
     trained = estimator(**options, random_state=0).fit(states, labels)
     method = "predict_proba" if estimator is qx.QNNClassifier else "predict"
     expected = getattr(trained, method)(states[:3])
-    qx.compress(trained, time_limit=0.2, seed=0).save(tmp_path / "small")
+    qx.compress(trained, max_flops=5e9, seed=0).save(tmp_path / "small")
     for model in (trained, qx.load(tmp_path / "small")):
         np.testing.assert_allclose(
             twin.outputs(model.network_, states[:3]).squeeze(), expected, atol=1e-7

@@ -13,7 +13,7 @@ from qexpress.hilbert.samples import make_samples, overlaps
 from qexpress.hilbert.span import Span
 from qexpress.learning.heldout import HeldOut
 from qexpress.support.arrays import Complex, Real
-from qexpress.support.tolerances import GRAM_RESOLUTION
+from qexpress.support.tolerances import GRAM_RESOLUTION, ROUNDING
 
 _CHUNK_ENTRIES = 2**22
 
@@ -138,11 +138,24 @@ class Whitening:
 
     def __init__(self, mean: Complex) -> None:
         weights, self._vectors = np.linalg.eigh(mean)
-        weights = weights.clip(GRAM_RESOLUTION)
+        self._weights = weights = weights.clip(GRAM_RESOLUTION)
         self._factors = np.sqrt(2 / (weights[..., None] + weights[..., None, :]))
 
     def features(self, states: Complex) -> Real:
         return to_vector(adjoint(self._vectors) @ states @ self._vectors * self._factors)
+
+    def pure_kernel(self, vectors: Complex, others: Complex) -> Real:
+        """The inner products of pure states' features, for one mean state, without forming them.
+
+        The matrix of 2 sqrt(p_i p_j) / (p_i + p_j) has low rank; each term gives a squared overlap.
+        """
+        roots = np.sqrt(self._weights)
+        values, terms = np.linalg.eigh(self._factors**2 * np.outer(roots, roots))
+        left, right = vectors @ self._vectors.conj(), adjoint(others @ self._vectors.conj())
+        kernel, is_kept = np.zeros((len(vectors), len(others))), values > ROUNDING * values[-1]
+        for value, term in zip(values[is_kept], terms.T[is_kept] / roots, strict=True):
+            kernel += value * np.abs(left * term @ right) ** 2
+        return kernel
 
     def operators(self, coefficients: Real) -> Complex:
         matrices = from_vector(coefficients, self._factors.shape[-1]) * self._factors
@@ -163,8 +176,16 @@ class WholeStateWithShots(WholeState):
         return self._whitening.features(matrices)
 
     def kernel(self, states: Batch, others: Batch) -> Real:
-        return Space.kernel(self, states, others)
+        factors = factors_of(states), factors_of(others)
+        if self.span.dimension < 64 or max(each.shape[1] for each in factors) > 1:
+            return Space.kernel(self, states, others)
+        left, right = (self.span.coordinates(each)[:, 0] for each in factors)
+        return self._whitening.pure_kernel(left, right)
 
     def operators(self, learned: LearnedOperator, span: Span) -> Complex:
-        plain = to_vector(self._whitening.operators(learned.coefficients))
+        coefficients = learned.weights
+        if learned.anchors is not None:
+            sums = make_samples(self.span, factors_of(learned.anchors)).combine(learned.weights)
+            coefficients = self._whitening.features(sums)
+        plain = to_vector(self._whitening.operators(coefficients))
         return super().operators(replace(learned, weights=plain, anchors=None), span)

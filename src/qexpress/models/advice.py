@@ -54,6 +54,7 @@ def noise_variance(study: Study, replicas: int) -> float | None:
 
 
 def explain(study: Study, fitted: Fitted, settings: Settings) -> Explanation:
+    study = study.without_shots if study.shots else study
     architecture, loss = fitted.network.architecture, fitted.loss
     replicas = architecture.replicas
     if not study.fits_limits(replicas) or study.span(replicas).dimension > MAX_EXPLAINED_SPAN:

@@ -16,7 +16,7 @@ from qexpress.circuits.task import ClassTask, Task, decide
 from qexpress.hilbert.hermitian import inner
 from qexpress.learning.policy import POLICY
 from qexpress.learning.spaces import LearnedOperator, WholeState
-from qexpress.models.selection.teachers import Classification, Regression, Teacher
+from qexpress.models.selection.teachers import Classification, Floors, Regression, Teacher
 from qexpress.models.settings import Settings
 from qexpress.support.arrays import Complex, Real
 from qexpress.support.tolerances import EXACT_LOSS, ROUNDING_LOSS
@@ -27,6 +27,8 @@ from qexpress.training.objectives import Average
 from qexpress.training.outcomes import Outcomes
 
 MAX_EXAMPLES = 2000
+PLENTY = 8
+"""With this many samples for each unknown, new states between them would add nothing."""
 EXACT_TOLERANCE = 1000 * ROUNDING_LOSS
 """An exactly learned operator is still only this close to the true one and its structure."""
 VARIANCE_TIE = 0.005
@@ -128,14 +130,19 @@ class SampleLesson(TableLesson):
         assert isinstance(study, DataStudy)
         assert isinstance(space, WholeState)
         self._learned, self._task, replicas = learned, study.task, teacher.replicas
-        if isinstance(teacher, Regression | Classification):
+        is_plentiful = study.task.n_distinct >= PLENTY * space.n_unknowns
+        if isinstance(teacher, Classification) or (
+            isinstance(teacher, Regression) and not is_plentiful
+        ):
             training, self._check = teacher.training, teacher.check
-            self.operators = self._outputs(space.operators(learned, training.span(replicas)))
+            span = training.span(replicas)
         else:
-            training = self._check = study.task.at_most(MAX_EXAMPLES)
+            span = study.span(replicas)
+            training = self._check = study.task.at_most(max(MAX_EXAMPLES, 3 * span.dimension**2))
+        if isinstance(teacher, Floors):
             self.operators = self._least_variance(study, replicas)
-            training = training if training.span(replicas).is_generic else study.task
-        span = training.span(replicas) if training is not self._check else study.span(replicas)
+        else:
+            self.operators = self._outputs(space.operators(learned, span))
         self.basis, self._samples = span.basis(), training.loss(span).samples
         self.mean_state = self._samples.combine(training.weights[None])[0]
         labels = self._samples.expectations(self.operators)
