@@ -327,5 +327,5 @@ def _origin_of(study: Study, fitted: Fitted) -> Study | Explanation:
     copy = DataStudy(
         replace(study.task, states=DenseBatch(study.task.factors.copy())), study.effort
     )
-    copy.errors = study.errors if study.shots is None else study.without_shots.errors
+    copy.errors = {} if study.shots else study.errors
     return copy
