@@ -134,13 +134,7 @@ def export(
     tol: Annotated[
         float | None, Option(help="For --compress: the most that any output may change.")
     ] = None,
-    output: Annotated[
-        str, Option(help="For --compress: auto, or table for a value on each outcome.")
-    ] = "auto",
     time_limit: Annotated[float, Option(help="For --compress: seconds.")] = 60.0,
-    max_flops: Annotated[
-        float | None, Option(help="For --compress: the work; 1e11 takes a few seconds.")
-    ] = None,
     max_flops: Annotated[
         float | None, Option(help="For --compress: a budget of work, which repeats exactly.")
     ] = None,
@@ -179,9 +173,7 @@ def export(
                 model,
                 pairs_or_name(coupling),
                 output=output,
-                output=output,
                 tol=tol,
-                max_flops=max_flops,
                 time_limit=time_limit,
                 max_flops=max_flops,
                 seed=seed,
