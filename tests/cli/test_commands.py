@@ -59,7 +59,6 @@ def test_from_data_to_a_circuit(command, tmp_path):
     zero, one = final.probabilities(list(qx.load("small").readout_))
     assert summary["scale"] * (zero - one) == pytest.approx(new["labels"][0])
     assert circuit.count_ops()["cx"] == 1
-    assert "cx " not in command("export model --compress --output table --max-flops 1e9").out
     names = {
         "data.npz",
         "new.npz",

@@ -72,6 +72,15 @@ def test_a_fit_for_shots_ends_near_the_floor_and_never_below(target, shots):
     assert "more shots" in model.explain().advice
 
 
+def test_shots_alone_ask_for_a_table_and_count_in_every_loss():
+    automatic = qx.QNNRegressor(shots=1000, random_state=0).fit_target(PURITY)
+    assert (automatic.replicas_, automatic.n_cnots_) == (2, 1)
+    assert automatic.loss_ == pytest.approx(1 / (175 / 3 + 1000 * 35 / 12))
+    terms = qx.QNNRegressor(shots=1000, structure="invariant").fit(STATES, PURITY(STATES))
+    errors = (terms.predict(STATES) - PURITY(STATES)) ** 2
+    assert terms.loss_ == pytest.approx(np.mean(errors + terms.variance(STATES) / 1000))
+
+
 def test_few_shots_shrink_a_targets_table():
     model = table(shots=10).fit_target(qx.targets.Magnetization(3))
     assert (model.loss_, model.held_out_loss_) == pytest.approx((8 / 27 / 18,) * 2)

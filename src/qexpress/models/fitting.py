@@ -9,10 +9,13 @@ import numpy as np
 from scipy.special import softmax
 
 from qexpress.batches.dense import DenseBatch
+from qexpress.batches.shadows import Shadows
 from qexpress.circuits.measurement import Measurement
+from qexpress.circuits.schedule import schedule_of
 from qexpress.circuits.task import ClassTask, Task
 from qexpress.models.candidates import Candidates
 from qexpress.models.domain import Domain
+from qexpress.models.estimation import variance
 from qexpress.models.fitted import Fitted
 from qexpress.models.selection.candidate import Built, Candidate
 from qexpress.models.selection.constant import CONSTANT
@@ -29,7 +32,7 @@ from qexpress.theory.problem import QUICK
 from qexpress.theory.study import Study, TargetStudy
 from qexpress.training.journal import TimeIsUp
 from qexpress.training.objectives import Average
-from qexpress.training.prediction import measure
+from qexpress.training.prediction import by_length, measure
 from qexpress.training.run import Stop
 
 MIN_SAMPLES_TO_JUDGE = 4
@@ -114,7 +117,8 @@ def _fitted(
         outputs = measure(measurement, data.states, search.settings.device)
         if isinstance(data, ClassTask) and not measurement.is_vote:
             outputs = softmax(outputs, axis=0)
-        return float(Task.losses(data, outputs[-len(data.labels) :]).mean())
+        error = float(Task.losses(data, outputs[-len(data.labels) :]).mean())
+        return error + _shot_noise(search, measurement, data)
 
     if run is not None:
         history = np.array(run.history)
@@ -142,6 +146,18 @@ def _fitted(
         seed=search.journal.seed,
         candidates=candidates,
     )
+
+
+def _shot_noise(search: Search, measurement: Measurement, data: Task) -> float:
+    """What the settings' shots add to a regressor's loss. Shadows do not tell it."""
+    shots, device = search.settings.shots, search.settings.device
+    if not shots or isinstance(data, ClassTask) or isinstance(data.states, Shadows):
+        return 0.0
+    total = 0.0
+    for length, rows in by_length(data.states.lengths):
+        variances = variance(schedule_of(measurement, length), data.states.take(rows), device)
+        total += float(data.weights[rows] @ variances.mean(axis=1))
+    return total / shots
 
 
 def _domain(search: Search, measurement: Measurement) -> Domain:

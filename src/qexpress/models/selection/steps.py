@@ -109,14 +109,23 @@ def _allows_structure(search: Search) -> bool:
         states = search.task.states
         n_qubits, is_dense = int(states.lengths.max()), isinstance(states, DenseBatch)
     is_one_table = settings.output == "table" and is_dense and n_qubits <= 5
-    return is_asked or not (
-        is_papers or is_one_table or settings.shapes_circuit or settings.structure
-    )
+    if is_asked or is_papers or is_one_table or settings.shapes_circuit or settings.structure:
+        return is_asked
+    return not (settings.shots and is_dense and _has_small_exact_fit(search))
 
 
 def _is_papers(search: Search, replicas: int) -> bool:
     study = search.study
     return study.n_qubits <= 8 and study.span_bound(replicas) <= POLICY.paper_span
+
+
+def _has_small_exact_fit(search: Search) -> bool:
+    """Then a table reaches the shot floor, and a structure could win only by using more copies."""
+    if isinstance(search.task, ClassTask):
+        return False
+    study, given = search.study.without_shots, search.settings.replicas
+    counts = [given] if given else range(1, POLICY.max_replicas)
+    return any(_is_papers(search, m) and study.error(m).is_exact for m in counts)
 
 
 def _limit_on_whole_state(search: Search) -> str | None:

@@ -1,19 +1,17 @@
 """Build a circuit with a table on one architecture, in the way that the settings ask."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import combinations, cycle, islice
 
 import numpy as np
-from scipy.special import softmax
 
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.chain import Chain
 from qexpress.circuits.network import Network
 from qexpress.circuits.patterns import default_readout, make_layout
 from qexpress.circuits.readouts import Table
-from qexpress.circuits.task import ClassTask, Task
 from qexpress.circuits.two_wires import complete_chain
 from qexpress.circuits.wiring import Wiring
 from qexpress.hilbert.pauli_spectrum import walsh_hadamard
@@ -22,6 +20,7 @@ from qexpress.models.selection.grow import grow
 from qexpress.models.selection.match import MAX_LM_STEP, MAX_RUN, TYPICAL_STEPS
 from qexpress.models.selection.search import Search
 from qexpress.models.selection.table_lessons import TableLesson
+from qexpress.models.selection.table_records import RecordedLoss, count_rows
 from qexpress.models.settings import Settings
 from qexpress.support.arrays import Complex
 from qexpress.support.memory import memory_limit
@@ -34,8 +33,7 @@ from qexpress.training.joint import JointProblem
 from qexpress.training.journal import Progress
 from qexpress.training.lbfgs import Lbfgs
 from qexpress.training.levenberg import LevenbergMarquardt
-from qexpress.training.objectives import Average, Loss
-from qexpress.training.outcomes import Outcomes
+from qexpress.training.objectives import Loss
 from qexpress.training.run import Optimizer, Rules, Run, Stop
 
 MAX_GROWN_READOUT = 6
@@ -45,33 +43,6 @@ GRADED_SHARE = 5.0
 MAX_LINKS = 5000
 QUIETING_RIDGE = 0.01
 """Exact joint measurements are many. A fit at this ridge first moves towards the quieter ones."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Recorded:
-    """A point's loss on some data, as the user will see it: with the noise of any shots."""
-
-    search: Search
-    circuit: Circuit
-    data: Task | Average
-
-    def loss(self, point: Point) -> float:
-        network, data, study = self.circuit.network(point), self.data, self.search.study
-        replicas, values = network.architecture.replicas, network.outcome_values
-        span = data.span(replicas) if isinstance(data, Task) else data.span
-        outcomes = Outcomes(network, span.basis())
-        if not isinstance(data, Task):
-            operators, squares = outcomes.operators(values), outcomes.operators(values**2)
-            return study.shot_loss(replicas).value(operators, study.shots or np.inf, squares)
-        probabilities = outcomes.probabilities(data.loss(span).samples).T
-        outputs = values @ probabilities
-        if isinstance(data, ClassTask):
-            return float(Task.losses(data, softmax(outputs, axis=0)[-len(data.labels) :]).mean())
-        means = (outputs @ data.weights)[:, None]
-        variances = (values - means) ** 2 @ probabilities - (outputs - means) ** 2
-        return float(
-            np.mean(data.losses(outputs) + variances @ data.weights / (study.shots or np.inf))
-        )
 
 
 class TableBuilder:
@@ -180,7 +151,7 @@ class TableBuilder:
             return lesson.miss(lesson.refitted(network))
 
         journal, goal = search.journal, lesson.tolerance * float(lesson.variances.min()) / 3
-        with journal.recording(partial(_Recorded, search)):
+        with journal.recording(partial(RecordedLoss, search)):
             run = grow(
                 search,
                 self._architecture,
@@ -251,7 +222,7 @@ class TableBuilder:
     def _trained(self, chain: Chain, problem: Eigenproblem | None = None) -> Chain:
         circuit = replace(
             chain_circuit(chain, self._goal.readout),
-            depth=_count_rows(chain.network(self._goal.readout)),
+            depth=count_rows(chain.network(self._goal.readout)),
         )
         is_deep = len(chain) >= self._chains.generic_length
         return chain.with_gates(
@@ -281,7 +252,7 @@ class TableBuilder:
         self, run: Run, optimizer: Optimizer, objective: Diagonalising | None, rules: Rules
     ) -> Run:
         journal = self._search.journal
-        with journal.recording(partial(_Recorded, self._search)):
+        with journal.recording(partial(RecordedLoss, self._search)):
             journal.advance(run, optimizer, objective, rules, is_own_loss=False)
         self._latest = run
         return run
@@ -293,7 +264,7 @@ class TableBuilder:
         circuit = replace(
             Circuit.of(network, self._settings.device),
             readout=table,
-            depth=depth or _count_rows(network),
+            depth=depth or count_rows(network),
         )
         coefficients = walsh_hadamard(network.outcome_values) / 2**n_wires
         run = self._search.journal.begin(lambda _: Point(network.gates, coefficients))
@@ -323,11 +294,3 @@ def _depths() -> Iterator[int]:
     while depth < 2000:
         yield depth
         depth = max(depth + 1, round(1.5 * depth))
-
-
-def _count_rows(network: Network) -> int:
-    """Of a chain's CNOTs, where those on different wires share a row."""
-    rows = [0] * network.layout.width
-    for a, b in network.layout.pairs[: -len(network.layout.readout)]:
-        rows[a] = rows[b] = 1 + max(rows[a], rows[b])
-    return max(*rows, 1)
