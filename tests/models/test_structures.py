@@ -222,3 +222,16 @@ def test_what_has_no_meaning_names_the_way_out():
     for ask in (lambda: model.scale_, lambda: model.network_, model.to_qasm):
         with pytest.raises(qx.InputError, match=r"circuits.*estimate"):
             ask()
+
+
+def test_shots_buy_no_replicas_that_the_labels_do_not_need(rng):
+    states = qx.states.haar(4, 200, seed=rng)
+    labels = qx.targets.RenyiMoment(4, 2, [1])(states) + 0.003 * rng.normal(size=200)
+    model = qx.QNNRegressor(shots=100, random_state=0).fit(states, labels)
+    assert model.replicas_ == 2
+    assert model.n_cnots_ <= 4
+
+
+def test_a_wide_target_counts_its_shot_noise():
+    model = qx.QNNRegressor(shots=50).fit_target(qx.targets.Magnetization(40))
+    assert model.loss_ == pytest.approx(1 / 40 / 50)

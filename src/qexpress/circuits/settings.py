@@ -15,7 +15,7 @@ from qexpress.circuits.layout import Layout
 from qexpress.circuits.measurement import PurityTerm, Qubits, Term
 from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Table
-from qexpress.circuits.sums import MAX_TABLE_WIRES, Lookup, Parity, Sum, all_bits
+from qexpress.circuits.sums import MAX_LISTED_WIRES, Lookup, Parity, Sum, all_bits
 from qexpress.hilbert.pauli_spectrum import walsh_hadamard
 from qexpress.support.arrays import Real
 
@@ -81,7 +81,7 @@ class TableSetting(Setting):
 
     @property
     def table(self) -> Real | None:
-        return self.readout.values if self.readout.n_bits <= MAX_TABLE_WIRES else None
+        return self.readout.values if self.readout.n_bits <= MAX_LISTED_WIRES else None
 
     @property
     def spread(self) -> float:

@@ -11,13 +11,13 @@ from qexpress.circuits.readouts import Readout
 from qexpress.support.arrays import Index, Real
 from qexpress.support.errors import TooLargeError
 
-MAX_TABLE_WIRES = 16
+MAX_LISTED_WIRES = 16
 
 
 def check_table_size(n_wires: int) -> None:
-    if n_wires > MAX_TABLE_WIRES:
+    if n_wires > MAX_LISTED_WIRES:
         raise TooLargeError(
-            f"A table can read at most {MAX_TABLE_WIRES} wires; this one reads {n_wires}, and so "
+            f"A table can read at most {MAX_LISTED_WIRES} wires; this one reads {n_wires}, and so "
             f"has 2**{n_wires} values. Name fewer wires in readout, or fit with a structure."
         )
 

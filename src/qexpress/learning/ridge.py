@@ -229,11 +229,9 @@ def regress(
     is_exact = losses[0] <= 1e3 * ROUNDING_LOSS * task.variances
     chosen[is_exact | (prefers_floor & (losses[0] * (1 - POLICY.shrinking_gain) <= least))] = 0
     own, noise = squares[chosen, outputs], shot_noise[chosen, outputs]
-    # More replicas would lower the shot noise merely by using more copies, so each is charged.
-    total = own + scatter + space.replicas * noise
+    total = own + scatter + noise
     shares = (leverages[chosen] * own + noise / 2) / np.where(total > 0, total, 1)
     held_out = HeldOut.of(task, total, shares, len(ridge.task))
-    held_out = replace(held_out, loss=float(np.mean(own + scatter + noise)))
     leverage = float(leverages[chosen].mean())
     freedom = (1 - leverage) * max(np.sqrt(leverage * len(ridge.task)) - 1, 0)
     size = float(doublings[chosen, outputs].mean())

@@ -40,13 +40,17 @@ class Structure:
     is_sparse: bool = False
 
     @property
+    def shape(self) -> tuple[str, int]:
+        """Its kind and its windows' width, which it shares with those on other replicas."""
+        return self.kind, len(self.space.windows[0]) if isinstance(self.space, Sum | Shared) else 0
+
+    @property
     def name(self) -> str:
         if isinstance(self.space, Purities):
             count = self.space.n_unknowns
             purities = f"{count} purities" if count > 1 else "1 purity"
             return f"invariant, {'a few of ' * self.is_sparse}{purities}"
-        assert isinstance(self.space, Sum | Shared)
-        width, replicas = len(self.space.windows[0]), self.space.replicas
+        width, replicas = self.shape[1], self.space.replicas
         return f"{self.kind}, width {width}, {replicas} replica{'s' * (replicas > 1)}"
 
     def subspaces(self, task: Task) -> list[Space]:

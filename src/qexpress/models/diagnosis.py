@@ -44,9 +44,9 @@ class Diagnosis:
     """Print it for the table; index it by an architecture's name for that `Row`.
 
     Attributes:
-        recommended: The name of the architecture to take, such as "D+A"; for a structure, that
-            of each term. None if none was examined.
-        settings: That choice, with any structure, as keyword arguments for an estimator.
+        recommended: The name of the architecture to take, such as "D+A". If none on the whole
+            state beats a constant, it is that of a structure's terms. None if none was examined.
+        settings: The best choice, which may be a structure, as keyword arguments for an estimator.
         recommendation: The same, in a sentence.
         degree: That of the labels in the density matrix, or None if no examined one is exact.
         noise: The estimated standard deviation of what no examined architecture explains.
@@ -167,8 +167,12 @@ def _diagnosis(search: Search) -> Diagnosis:
     study, selection = search.study, Selection(search)
     chosen = selection.recommend()
     replicas = chosen.settings["replicas"]
-    architecture = Architecture(1, replicas, chosen.settings["ancillas"])
-    rows = architecture_rows(search, selection, replicas) if selection.whole else ()
+    network = chosen
+    if "structure" in chosen.settings and selection.whole:
+        network = Selection(Search(study, Settings(structure="whole"))).recommend()
+        network = chosen if network.name == CONSTANT else network
+    architecture = Architecture(1, network.settings["replicas"], network.settings["ancillas"])
+    rows = architecture_rows(search, selection, architecture.replicas) if selection.whole else ()
     degree = noise = None
     if not isinstance(study.readout, Vote):
         if chosen.held_out.is_exact:
@@ -182,7 +186,7 @@ def _diagnosis(search: Search) -> Diagnosis:
         rows=rows,
         recommended=architecture.name,
         settings={} if chosen.name == CONSTANT else chosen.settings,
-        recommendation=recommendation(study, chosen, architecture, rows),
+        recommendation=recommendation(study, chosen, network, rows),
         degree=degree,
         noise=noise,
         variance=study.variance if rows or isinstance(study, DataStudy) else None,

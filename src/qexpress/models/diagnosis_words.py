@@ -13,8 +13,10 @@ from qexpress.theory.study import Study
 
 
 def recommendation(
-    study: Study, chosen: Candidate, architecture: Architecture, rows: tuple[Row, ...]
+    study: Study, chosen: Candidate, network: Candidate, rows: tuple[Row, ...]
 ) -> str:
+    """`network` is the best on the whole state, if that is of any use; else it is `chosen`."""
+    architecture = Architecture(1, network.settings["replicas"], network.settings["ancillas"])
     if chosen.name == CONSTANT and not chosen.held_out.is_exact:
         return (
             f"No candidate beats a constant, whose held-out error is {chosen.held_out.loss:.3g}. "
@@ -23,10 +25,14 @@ def recommendation(
     if "structure" in chosen.settings:
         reach = f"a held-out error of {chosen.held_out.loss:.3g}"
         reach = "an exact fit" if chosen.held_out.is_exact else reach
+        copies = plural(chosen.settings["replicas"], "replica")
+        other = (
+            f" Of the paper's networks, the best is {architecture.name}, with "
+            f"{network.held_out.loss:.3g}."
+        )
         return (
-            f"Use structure={chosen.settings['structure']!r} on "
-            f"{plural(architecture.replicas, 'replica')}: the cheapest measurement that reaches "
-            f"{reach}. A fit with no options takes it."
+            f"Use structure={chosen.settings['structure']!r} on {copies}, as a fit with no options "
+            f"does: the cheapest measurement that reaches {reach}.{other * (network is not chosen)}"
         )
     parts = [plural(architecture.replicas, "replica"), plural(architecture.ancillas, "ancilla")]
     output = ""

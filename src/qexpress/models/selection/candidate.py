@@ -10,6 +10,8 @@ from qexpress.learning.heldout import UNKNOWN, HeldOut
 from qexpress.learning.policy import POLICY
 from qexpress.training.run import Run
 
+SPARE_COPIES = "more copies would only lower the shot noise; set replicas to try it"
+
 
 class Stage(IntEnum):
     LISTED = 0
@@ -87,3 +89,11 @@ def choose(candidates: list[Candidate]) -> Candidate:
         return not is_first, other.cost
 
     return min(filter(is_near, allowed), key=cost)
+
+
+def has_enough_with_fewer(error: Callable[[int], HeldOut], replicas: int) -> bool:
+    """Whether fewer replicas fit the labels as well, by their `error` with no shot noise."""
+    fewer = range(1, replicas)
+    return any(error(m).is_exact for m in fewer) or not all(
+        error(replicas).beats(error(m)) for m in fewer
+    )

@@ -7,6 +7,7 @@ import numpy as np
 
 from qexpress.batches.base import Qubits
 from qexpress.circuits.measurement import ChainMeasurement, Measurement, chain_windows
+from qexpress.circuits.schedule import schedule_of
 from qexpress.learning.purities import smaller_side
 from qexpress.models.selection.candidate import Built, Candidate, Stage
 from qexpress.models.selection.search import Search
@@ -29,7 +30,20 @@ def known_structures(search: Search, target: Target) -> list[Candidate]:
             f"{target!r} has no known form with structure={settings.structure!r} and these "
             "replicas. Leave them on 'auto', or fit samples of states and their labels."
         )
-    return found
+    return [_with_shot_noise(each, settings.shots) for each in found] if settings.shots else found
+
+
+def _with_shot_noise(planned: Candidate, shots: int) -> Candidate:
+    """As for random bits. Wide Haar-random states give nearly those, with less variance."""
+
+    def build() -> list[Candidate]:
+        (done,) = planned.advance()
+        assert done.built is not None
+        schedule = schedule_of(done.built.measurement, done.built.measurement.n_qubits)
+        loss = sum(setting.spread for setting in schedule.settings) ** 2 / shots
+        return [replace(done, held_out=replace(done.held_out, loss=loss))]
+
+    return replace(planned, advance=build)
 
 
 def _exact(kind: str, size: float, replicas: int, build: Callable[[], Built]) -> Candidate:

@@ -16,7 +16,13 @@ from qexpress.learning.ridge import regress
 from qexpress.learning.spaces import LearnedOperator
 from qexpress.learning.structures import Structure, list_structures
 from qexpress.learning.windows import Remembering, Shared, SharedAlongChain, WindowSpace
-from qexpress.models.selection.candidate import Built, Candidate, Stage
+from qexpress.models.selection.candidate import (
+    SPARE_COPIES,
+    Built,
+    Candidate,
+    Stage,
+    has_enough_with_fewer,
+)
 from qexpress.models.selection.search import Search
 from qexpress.models.selection.terms import WindowOperator, purity_measurement, window_measurement
 from qexpress.support.arrays import Real
@@ -37,14 +43,30 @@ class StructuredCandidates:
             task, settings.structure, settings.windows, settings.replicas, settings.max_wires
         )
         self.task = task.with_states(Remembering.if_useful(task.states))
-        self._regressions: dict[Structure, LearnedOperator] = {}
+        self._regressions: dict[tuple[Structure, int | None], LearnedOperator] = {}
+        self._shots = None if isinstance(task, ClassTask) else settings.shots
 
     def listed(self) -> list[Candidate]:
         return [self._listed(structure) for structure in self.structures]
 
     def _listed(self, structure: Structure) -> Candidate:
         listed = Candidate(structure.name, self._cost(structure))
-        return replace(listed, advance=lambda: [self._planned(listed, structure)])
+
+        def learn() -> list[Candidate]:
+            if self._only_spends_copies(structure):
+                return [replace(listed, limit=SPARE_COPIES)]
+            return [self._planned(listed, structure)]
+
+        return replace(listed, advance=learn)
+
+    def _only_spends_copies(self, structure: Structure) -> bool:
+        if not self._shots or self._settings.replicas or structure.kind == "invariant":
+            return False
+        alike = {s.space.replicas: s for s in self.structures if s.shape == structure.shape}
+        return has_enough_with_fewer(
+            lambda replicas: self._regression(alike[replicas], None).held_out,
+            structure.space.replicas,
+        )
 
     @property
     def _is_phase(self) -> bool:
@@ -68,26 +90,27 @@ class StructuredCandidates:
             size = max(size, 4**POLICY.window_wires + size / 4**POLICY.window_wires)
         return size, structure.kind != "shared", space.replicas
 
-    def _regression(self, structure: Structure) -> LearnedOperator:
+    def _regression(self, structure: Structure, shots: int | None) -> LearnedOperator:
         """On the labels as numbers, in the best of the structure's subspaces."""
-        if structure not in self._regressions:
-            task, shots = self.task.as_numbers(), self._settings.shots
-            shots = None if isinstance(self.task, ClassTask) else shots
+        if (key := (structure, shots)) not in self._regressions:
+            task = self.task.as_numbers()
             spaces = structure.subspaces(task)
             if shots:
                 spaces = [s.for_shots(task) if isinstance(s, WindowSpace) else s for s in spaces]
             fits = (regress(space, task, shots=shots) for space in spaces)
-            self._regressions[structure] = min(fits, key=lambda fit: fit.held_out.error)
-        return self._regressions[structure]
+            self._regressions[key] = min(fits, key=lambda fit: fit.held_out.error)
+        return self._regressions[key]
 
     @cached_property
     def _shortlist(self) -> list[Structure]:
         """The best few for classes, and the best two that are shared."""
-        ranked = sorted(self.structures, key=lambda each: self._regression(each).held_out.error)
+        ranked = sorted(
+            self.structures, key=lambda each: self._regression(each, None).held_out.error
+        )
         return ranked[:N_MACHINES] + [each for each in ranked if each.kind == "shared"][:2]
 
     def _planned(self, listed: Candidate, structure: Structure) -> Candidate:
-        learned, task = self._regression(structure), self.task
+        learned, task = self._regression(structure, self._shots), self.task
         if isinstance(task, ClassTask):
             machine = learn if structure in self._shortlist else least_squares_machine
             learned = machine(learned.space, task)

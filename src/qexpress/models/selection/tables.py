@@ -11,10 +11,15 @@ from qexpress.circuits.chain import max_cnots
 from qexpress.circuits.measurement import Measurement
 from qexpress.circuits.readouts import MAX_TABLE_WIRES
 from qexpress.circuits.task import ClassTask
-from qexpress.learning.heldout import HeldOut
 from qexpress.learning.policy import POLICY
 from qexpress.models.selection.architectures import cost_of
-from qexpress.models.selection.candidate import Built, Candidate, Stage
+from qexpress.models.selection.candidate import (
+    SPARE_COPIES,
+    Built,
+    Candidate,
+    Stage,
+    has_enough_with_fewer,
+)
 from qexpress.models.selection.match import MAX_RUN
 from qexpress.models.selection.search import Search
 from qexpress.models.selection.table_builder import TableBuilder
@@ -72,27 +77,12 @@ class TableCandidates(WholeStateCandidates):
             return listed
 
         def learn() -> list[Candidate]:
-            if self._settings.replicas is None and self._has_enough_with_fewer():
-                reason = "more copies would only lower the shot noise; set replicas to try it"
-                return [replace(listed, limit=reason)]
-            return [replace(each, held_out=self._held_out) for each in listed.advance()]
+            error = self._study.without_shots.error
+            if self._settings.replicas is None and has_enough_with_fewer(error, self._replicas):
+                return [replace(listed, limit=SPARE_COPIES)]
+            return listed.advance()
 
         return replace(listed, advance=learn)
-
-    def _has_enough_with_fewer(self) -> bool:
-        """Whether fewer replicas fit the labels as well, once the shots are left aside."""
-        study, fewer = self._study.without_shots, range(1, self._replicas)
-        if any(study.error(m).is_exact for m in fewer):
-            return True
-        return not all(study.error(self._replicas).beats(study.error(m)) for m in fewer)
-
-    @property
-    def _held_out(self) -> HeldOut:
-        """Only the replicas that the labels need are listed, so none is charged for its copies."""
-        held_out = self.teacher.held_out
-        if not self._study.shots or len(self._study.table) > 1:
-            return held_out
-        return replace(held_out, error=held_out.loss / held_out.unit)
 
     def _plans(self) -> list[Candidate]:
         wires = {"replicas": self._replicas}
@@ -102,7 +92,7 @@ class TableCandidates(WholeStateCandidates):
             f"{self._options[0].name} table",
             cost_of(self._options[0]),
             Stage.PLANNED,
-            self._held_out,
+            self.teacher.held_out,
             settings=wires | {"output": "table"},
         )
 
