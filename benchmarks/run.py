@@ -19,6 +19,7 @@ SECTIONS = {
     "wide": "structures.wide",
     "many-body": "structures.phases",
     "chains": "structures.scaling",
+    "recurrent": "recurrent.main",
     "floors": "floors.main",
     "cvxpy": "floors.beside_cvxpy",
     "ansatz": "ansatz.main",

@@ -109,7 +109,8 @@ class Training:
     """The estimator's parameters, but for replicas, ancillas, depth and seed."""
 
     layout: Annotated[
-        str, Option(help="brickwall, ring, all-to-all, convolutional, or pairs such as 0-1,1-2.")
+        str,
+        Option(help="brickwall, ring, all-to-all, convolutional, recurrent, or pairs: 0-1,1-2."),
     ] = "brickwall"
     placement: Annotated[
         str, Option(help="side-by-side, interleaved, or each input's wire, such as 2,0,1.")

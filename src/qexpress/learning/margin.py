@@ -43,7 +43,9 @@ def separate(space: Space, task: ClassTask) -> LearnedOperator:
             weights, intercepts = _machines(centred, used, training, penalty)
             scores[:, held] = weights @ centred[:, held] + intercepts[:, None]
             is_hard &= bool((abs(weights) < 0.99 * penalty * len(used) * used.weights).all())
-        found.append((*_judged(task, scores, used.classes, used.weights, used.n_distinct), penalty))
+        found.append(
+            (*judge_scores(task, scores, used.classes, used.weights, used.n_distinct), penalty)
+        )
         hinges.append(float(np.mean((1 - (2 * used.labels - 1) * scores).clip(0) @ used.weights)))
         # Larger penalties take ever longer, and change nothing once no sample is inside the margin.
         if is_hard or (len(hinges) > 2 and hinges[-1] > 0.97 * hinges[-2]):
@@ -77,7 +79,7 @@ def _held_out(task: ClassTask, mistakes: float, doubts: float, n_samples: int) -
     return replace(held_out, loss=mistakes)
 
 
-def _judged(
+def judge_scores(
     task: ClassTask, scores: Real, classes: Index, weights: Real, n_samples: int
 ) -> tuple[HeldOut, float]:
     """The error of held-out scores, and their confidence by temperature scaling."""
@@ -151,6 +153,6 @@ def least_squares_machine(space: Space, task: ClassTask) -> LearnedOperator:
     # A large ridge ranks the classes as well as the best one, but by ever smaller margins.
     best = 1 + int(mistakes.argmin())
     scores, weights = labels - errors[best], weights / weights.sum()
-    held_out, confidence = _judged(task, scores, classes, weights, len(ridge.task))
+    held_out, confidence = judge_scores(task, scores, classes, weights, len(ridge.task))
     chosen, leverage = np.full(len(labels), best), float(leverages[best])
     return replace(ridge.operator(chosen, held_out, leverage, len(distinct)), confidence=confidence)

@@ -40,6 +40,12 @@ class Policy:
         min_rival_samples: With fewer, a held-out fifth says nothing of such a circuit.
         rival_doubt: Such a circuit must win by this many standard errors, as it is the best of
             several on few held-out samples.
+        min_recurrent_qubits: On shorter chains, an operator on the whole state has few unknowns.
+        recurrent_error: A recurrent network competes only if the leader's error is above this.
+        recurrent_share: Of a fit's budget, for its starts. On noise they are all wasted.
+        parity_evidence: Where its starts would slow a fit down, the labels must first correlate
+            with some parity by this many standard errors.
+        requested_recurrent_flops: For all its starts, if the layout names it: up to half a minute.
         search_flops: The work of growing circuits on up to four qubits: a few seconds. It
             doubles with each further qubit, and grows with the samples past a thousand.
         max_search_flops: About half a minute.
@@ -66,6 +72,11 @@ class Policy:
     open_share: float = 0.3
     min_rival_samples: int = 50
     rival_doubt: float = 3.0
+    min_recurrent_qubits: int = 5
+    recurrent_error: float = 0.7
+    recurrent_share: float = 0.01
+    parity_evidence: float = 3.5
+    requested_recurrent_flops: float = 1.5e11
     search_flops: float = 1e11
     max_search_flops: float = 1.2e12
 

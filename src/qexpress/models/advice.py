@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from qexpress.circuits.readouts import Vote
+from qexpress.circuits.recurrent import is_recurrent
 from qexpress.learning.heldout import HeldOut
 from qexpress.models.explanation import Explanation
 from qexpress.models.findings import describe_structure, findings
@@ -20,6 +21,7 @@ from qexpress.training.run import Stop
 MAX_EXPLAINED_SPAN = 256
 SMALL_ERROR = 1e-4
 """Of the labels' variance: an error of 1% of their spread, which needs no cure."""
+RECURRENT_REMEDY = "If the held-out loss is more than noise, add samples, ancillas or replicas."
 
 
 def remedy(floor: Floor, study: Study) -> str:
@@ -85,6 +87,9 @@ def unexamined(fitted: Fitted) -> Explanation:
     """With no floor: for a sum of terms, what it has found; else only what held-out states say."""
     measurement, verdict = fitted.measurement, _verdict(fitted)
     plain = Explanation(fitted.loss, None, None, None, _gap(fitted), None, None, "")
+    if is_recurrent(measurement):
+        advice = "One recurrent cell reads the sites in turn, and has no floor."
+        return replace(plain, advice=f"{advice} {verdict or RECURRENT_REMEDY}")
     if measurement.structure == "whole":
         advice = verdict or "This size is past the limit for floors. Go by the held-out loss."
         return replace(plain, advice=advice + _limits(fitted))

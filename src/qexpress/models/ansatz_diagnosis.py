@@ -10,6 +10,7 @@ from qexpress.ansatz.ansatz import Ansatz, check_ansatz
 from qexpress.ansatz.loops import check_one_output
 from qexpress.ansatz.parameters import Parameters
 from qexpress.circuits.architecture import Architecture
+from qexpress.circuits.recurrent import RECURRENT, is_recurrent
 from qexpress.circuits.task import Task, regression_task
 from qexpress.inputs.labels import are_classes
 from qexpress.models.base import Model
@@ -145,7 +146,13 @@ def _circuit_of(subject: Any, task: Task) -> tuple[Ansatz, str, float | None]:
     if not isinstance(subject, Model):
         return check_ansatz(subject), "bare", None
     settings = Settings.checked(subject.get_params())
-    if not hasattr(subject, "loss_"):
+    is_fitted = hasattr(subject, "loss_")
+    if settings.layout == RECURRENT or (is_fitted and is_recurrent(subject._result.measurement)):
+        raise InputError(
+            "A recurrent network cannot be diagnosed as an ansatz. Its fit already tries many "
+            "starts and shapes: see its candidates_."
+        )
+    if not is_fitted:
         return _unfitted(settings, task.n_qubits), _one_wire(settings.output or "bare"), None
     if hasattr(subject, "classes_"):
         raise InputError(

@@ -18,6 +18,7 @@ from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.measurement import NotOneCircuitError
 from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Table
+from qexpress.circuits.recurrent import is_recurrent
 from qexpress.circuits.task import Task
 from qexpress.engine.devices import engine_for
 from qexpress.inputs.batches import as_batch
@@ -55,6 +56,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
         ancillas: Extra wires in state 0.
         depth: Rows of gates; for a list of pairs, its repeats; for "convolutional", rows a level.
         layout: "brickwall", "ring", "all-to-all", "convolutional", or a list of wire pairs.
+            With "recurrent", one shared cell reads the sites in turn into the ancillas.
         placement: "side-by-side" or "interleaved" replicas, or the wire of each input qubit.
         readout: The wire, or wires, on which X is measured. By default, those in the middle.
         output: "bare" is that expectation; "affine" is `scale_` times it, plus `shift_`;
@@ -320,7 +322,7 @@ def _origin_of(study: Study, fitted: Fitted) -> Study | Explanation:
     """What `explain` will need. States are copied, since their owner may change them."""
     if not isinstance(study, DataStudy):
         return study
-    if not (fitted.measurement.is_one_network or fitted.tuned):
+    if is_recurrent(fitted.measurement) or not (fitted.measurement.is_one_network or fitted.tuned):
         return unexamined(fitted)
     if study.task.factors.nbytes > MAX_KEPT_BYTES:
         return explain_tuning(None, fitted) if fitted.tuned else unexamined(fitted)

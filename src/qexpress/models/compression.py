@@ -12,6 +12,7 @@ import numpy as np
 from qexpress.circuits.measurement import Term
 from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import MAX_TABLE_WIRES, Table
+from qexpress.circuits.recurrent import is_recurrent
 from qexpress.circuits.routing import coupled_pairs
 from qexpress.circuits.wiring import Wiring
 from qexpress.hilbert.span import Span
@@ -116,6 +117,11 @@ def compress(
 
 def _check_request(fitted: Fitted, coupling: Any, is_table: bool) -> None:
     measurement = fitted.measurement
+    if is_recurrent(measurement):
+        raise InputError(
+            "compress would untie the gates of a recurrent network, which then reads only one "
+            "length. Export the model as it is, or fit it with a smaller depth."
+        )
     if is_table and measurement.is_vote:
         raise InputError(
             "This classifier's shots are votes, and a table holds scores, which must be calibrated "

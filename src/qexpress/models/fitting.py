@@ -11,6 +11,7 @@ from scipy.special import softmax
 from qexpress.batches.dense import DenseBatch
 from qexpress.batches.shadows import Shadows
 from qexpress.circuits.measurement import Measurement
+from qexpress.circuits.recurrent import is_recurrent
 from qexpress.circuits.schedule import schedule_of
 from qexpress.circuits.task import ClassTask, Task
 from qexpress.models.candidates import Candidates
@@ -162,7 +163,7 @@ def _shot_noise(search: Search, measurement: Measurement, data: Task) -> float:
 
 def _domain(search: Search, measurement: Measurement) -> Domain:
     task = search.task
-    if measurement.is_one_network:
+    if measurement.is_one_network and not is_recurrent(measurement):
         span = search.study.span(measurement.replicas)
         return Domain(span, span.symmetric, bool(task and task.is_real))
     # Windows are mixed anyway, and purities cannot tell real states from complex ones.

@@ -17,6 +17,7 @@ from qexpress.circuits.measurement import (
 from qexpress.circuits.network import Network
 from qexpress.circuits.patterns import check_pairs
 from qexpress.circuits.readouts import Affine, Bare, Readout, Table, Vote
+from qexpress.circuits.recurrent import Cell, RecurrentMeasurement, RecurrentNetwork
 from qexpress.hilbert.hermitian import adjoint
 from qexpress.hilbert.span import Span
 from qexpress.models.candidates import CandidateRow, Candidates
@@ -75,7 +76,7 @@ def _measurement_entry(measurement: Measurement, folder: str, arrays: dict[str, 
     return {
         "structure": measurement.structure,
         "n_qubits": measurement.n_qubits,
-        "any_length": isinstance(measurement, ChainMeasurement),
+        "any_length": isinstance(measurement, ChainMeasurement | RecurrentMeasurement),
         "networks": [_network_entry(each, f"{folder}{n}/", arrays) for each, n in numbers.items()],
         "terms": [
             {"qubits": term.qubits, "network": numbers[term.network]}
@@ -87,6 +88,9 @@ def _measurement_entry(measurement: Measurement, folder: str, arrays: dict[str, 
 
 
 def _network_entry(network: Network, folder: str, arrays: dict[str, Real]) -> Header:
+    if isinstance(network, RecurrentNetwork):
+        recurrent = {"n_sites": network.architecture.n_qubits, "depth": network.cell.depth}
+        return _network_entry(network.rolled, folder, arrays) | {"recurrent": recurrent}
     readout = network.readout
     arrays[f"{folder}gates"] = network.gates
     if isinstance(readout, Affine):
@@ -193,7 +197,9 @@ def _measurement(header: Header, arrays: Arrays, folder: str = "") -> Measuremen
             terms.append(term := Term(qubits(entry["qubits"]), networks[entry["network"]]))
             if len(term.qubits) != term.network.architecture.n_qubits:
                 raise ValueError("a term's qubits do not match its network")
-    kind = ChainMeasurement if header["any_length"] else Measurement
+    is_recurrent = any(isinstance(network, RecurrentNetwork) for network in networks)
+    any_length = RecurrentMeasurement if is_recurrent else ChainMeasurement
+    kind = any_length if header["any_length"] else Measurement
     return kind(
         check_choice("structure", header["structure"], STRUCTURES), n_qubits, tuple(terms), offset
     )
@@ -245,7 +251,14 @@ def _network(entry: Header, folder: str, arrays: Arrays, n_outputs: int) -> Netw
         )
         affine = Affine(*parts)
         readout = Bare(n_outputs) if entry["output"] == "bare" else affine
-    return Network(architecture, layout, gates, readout)
+    network = Network(architecture, layout, gates, readout)
+    if "recurrent" not in entry:
+        return network
+    n_sites, depth = (
+        check_integer(name, entry["recurrent"][name]) for name in ("n_sites", "depth")
+    )
+    cell = Cell(architecture.replicas, architecture.ancillas, depth)
+    return RecurrentNetwork.unrolled(network, cell, n_sites)
 
 
 def _finite(array: Real, shape: tuple[int, ...], complaint: str) -> Real:

@@ -8,6 +8,7 @@ from qexpress.ansatz.ansatz import Ansatz, check_ansatz
 from qexpress.circuits.architecture import PLACEMENTS
 from qexpress.circuits.measurement import STRUCTURES
 from qexpress.circuits.patterns import PATTERNS, Pattern, check_pairs
+from qexpress.circuits.recurrent import RECURRENT
 from qexpress.engine.devices import DEVICES
 from qexpress.export.shots import check_shots
 from qexpress.support.arguments import (
@@ -106,7 +107,9 @@ _CHECKS: dict[str, Any] = {
     "ancillas": lambda name, value: check_integer(name, value, 0),
     "depth": check_integer,
     "layout": lambda name, value: (
-        check_choice(name, value, PATTERNS) if isinstance(value, str) else check_pairs(name, value)
+        check_choice(name, value, (*PATTERNS, RECURRENT))
+        if isinstance(value, str)
+        else check_pairs(name, value)
     ),
     "placement": lambda name, value: (
         check_choice(name, value, PLACEMENTS)

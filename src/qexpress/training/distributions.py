@@ -9,7 +9,9 @@ from qexpress.batches.correlations import distant_covariances
 from qexpress.batches.mps_batch import MPSBatch
 from qexpress.circuits.blocks import join
 from qexpress.circuits.measurement import PurityTerm, Qubits
+from qexpress.circuits.recurrent import RecurrentNetwork
 from qexpress.circuits.settings import BellSetting, Setting, TableSetting, WholeSetting
+from qexpress.circuits.sums import all_bits
 from qexpress.circuits.task import factors_of
 from qexpress.hilbert.factors import factorise
 from qexpress.hilbert.pauli_spectrum import walsh_hadamard
@@ -24,6 +26,7 @@ from qexpress.training.prediction import (
     window_means,
     window_operators,
 )
+from qexpress.training.recurrent.reading import outcome_chances
 
 MAX_AMPLITUDES = 2**16
 """For each state. A setting whose replicas take more is known only by its moments."""
@@ -61,6 +64,9 @@ def chances(setting: Setting, states: Batch, device: str = "cpu") -> Iterator[Re
     for chunk in (states.take(slice(start, start + step)) for start in range(0, len(states), step)):
         if isinstance(setting, BellSetting):
             yield walsh_hadamard(chunk.purities(setting.closure or ())) / setting.table.shape[1]
+        elif isinstance(setting, TableSetting) and _is_recurrent(setting):
+            columns = setting.readout.parts[0].columns_of(all_bits(setting.readout.n_bits))
+            yield outcome_chances(setting.terms[0], chunk)[:, columns]
         elif isinstance(setting, WholeSetting):
             yield outcome_probabilities(setting.network, factors_of(chunk), device)
         else:
@@ -71,6 +77,10 @@ def chances(setting: Setting, states: Batch, device: str = "cpu") -> Iterator[Re
 
 def _is_one_term(setting: Setting) -> bool:
     return len(setting.readout.parts) == 1
+
+
+def _is_recurrent(setting: TableSetting) -> bool:
+    return _is_one_term(setting) and isinstance(setting.terms[0].network, RecurrentNetwork)
 
 
 def _qubits(setting: Setting) -> list[int]:

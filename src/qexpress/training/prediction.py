@@ -8,6 +8,7 @@ import numpy as np
 from qexpress.batches.base import Batch
 from qexpress.circuits.measurement import Measurement, PurityTerm, Qubits, Term
 from qexpress.circuits.network import Network
+from qexpress.circuits.recurrent import RecurrentNetwork, is_recurrent
 from qexpress.circuits.task import factors_of
 from qexpress.engine.readout import read_outputs
 from qexpress.engine.simulator import evolve
@@ -21,6 +22,7 @@ from qexpress.support.arrays import Complex, Index, Real
 from qexpress.training.blocks import LazyBlocks, batch_engine
 from qexpress.training.circuit import Circuit, require_room
 from qexpress.training.cost import prefers_span
+from qexpress.training.recurrent.reading import outcome_chances
 
 MAX_STRINGS = 15
 """Each X string takes a pass over the state. With more, the outcomes' probabilities cost less."""
@@ -66,13 +68,15 @@ def measure(measurement: Measurement, states: Batch, device: str = "cpu") -> Rea
             outputs[:, rows] = measure(measurement, states.take(rows), device)
         return outputs
     measurement = measurement.on(groups[0][0])
-    if measurement.is_one_network:
+    if measurement.is_one_network and not is_recurrent(measurement):
         return predict(measurement.network, factors_of(states), device)
     outputs = np.repeat(measurement.offset[:, None], len(states), axis=1)
     by_replicas = defaultdict(list)
     for term in measurement.terms:
         if isinstance(term, PurityTerm):
             outputs += term.coefficients @ states.purities(term.subsets).T
+        elif isinstance(term.network, RecurrentNetwork):
+            outputs += term.network.outcome_values @ outcome_chances(term, states).T
         elif measurement.structure == "whole":  # Its operator may be far too large to form.
             outputs += predict(term.network, factors_of(states), device)
         else:

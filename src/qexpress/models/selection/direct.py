@@ -77,21 +77,12 @@ def trained(search: Search, architecture: Architecture, budget: float) -> Candid
     lesson = balanced(training, loss), loss
     judge = lambda network: held_out(network).error  # noqa: E731
     run = grow(search, architecture, readout, lesson, goal, judge, EXACT_LOSS, 0.8 * budget)[0]
-    measured = held_out(run.network)
-    # A fifth that is easy for a constant is easy for any model, which is no credit to this one.
-    means = training.labels @ training.weights - 0.5 * isinstance(task, ClassTask)
-    ease = np.mean(held.losses(np.repeat(means[:, None], len(held), 1)) / task.constant_losses)
-    measured = measured.plus(measured.error * (1 / np.clip(ease, 0.25, 1) - 1))
-    doubt = POLICY.rival_doubt * sqrt(2 / held.n_distinct) * measured.error
-    if isinstance(task, ClassTask):
-        n_mistakes = measured.loss * held.n_distinct
-        doubt = sqrt(n_mistakes + 1) * POLICY.rival_doubt / 2 / (held.n_distinct * unit)
     wires = {"replicas": architecture.replicas, "ancillas": architecture.ancillas}
     planned = Candidate(
         f"{architecture.name} {readout.name}, trained on the labels",
         cost_of(architecture),
         Stage.PLANNED,
-        replace(measured, error=measured.error + doubt),
+        with_rival_doubt(task, training, held, held_out(run.network)),
         settings=wires | {"output": readout.name, "depth": run.circuit.depth},
     )
 
@@ -100,6 +91,19 @@ def trained(search: Search, architecture: Architecture, budget: float) -> Candid
         return [replace(planned, stage=Stage.BUILT, built=Built.of(final))]
 
     return replace(planned, advance=finish)
+
+
+def with_rival_doubt(task: Task, training: Task, held: Task, measured: HeldOut) -> HeldOut:
+    """An error on the held-out fifth of the task, raised by what luck may have taken off it."""
+    # A fifth that is easy for a constant is easy for any model, which is no credit to this one.
+    means = training.labels @ training.weights - 0.5 * isinstance(task, ClassTask)
+    ease = np.mean(held.losses(np.repeat(means[:, None], len(held), 1)) / task.constant_losses)
+    measured = measured.plus(measured.error * (1 / np.clip(ease, 0.25, 1) - 1))
+    doubt = POLICY.rival_doubt * sqrt(2 / held.n_distinct) * measured.error
+    if isinstance(task, ClassTask):
+        n_mistakes = measured.loss * held.n_distinct
+        doubt = sqrt(n_mistakes + 1) * POLICY.rival_doubt / 2 / (held.n_distinct * measured.unit)
+    return replace(measured, error=measured.error + doubt)
 
 
 def direct_loss(search: Search, task: Task) -> tuple[Readout, Loss]:

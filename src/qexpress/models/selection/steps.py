@@ -21,6 +21,7 @@ from qexpress.models.selection.constant import constant_candidates
 from qexpress.models.selection.direct import rivals
 from qexpress.models.selection.given import given_circuit_candidates
 from qexpress.models.selection.known import known_structures
+from qexpress.models.selection.recurrent import recurrent_rivals, requested_recurrent_candidates
 from qexpress.models.selection.search import Search
 from qexpress.models.selection.structured import StructuredCandidates
 from qexpress.models.selection.tables import TableCandidates, wants_table
@@ -41,7 +42,7 @@ class Selection:
         self._search = search
         self.whole: dict[int, WholeStateCandidates | TableCandidates] = {}
         self.structured: StructuredCandidates | None = None
-        if (given := given_circuit_candidates(search)) is not None:
+        if given := given_circuit_candidates(search) or requested_recurrent_candidates(search):
             self.candidates = given
             return
         structured = self._structured_candidates() if _allows_structure(search) else []
@@ -77,7 +78,9 @@ class Selection:
     def build(self) -> Candidate:
         """All three. Where the samples leave the operator open, trained circuits compete too."""
         families = [family.architectures for family in self.whole.values()]
-        for rival in rivals(self._search, self.recommend(), families):
+        search, leader = self._search, self.recommend()
+        self.candidates += recurrent_rivals(search, leader, bool(families) and leader.is_open)
+        for rival in rivals(search, self.recommend(), families):
             self.candidates.append(rival)
             if rival.held_out.is_exact:
                 break

@@ -1,0 +1,1 @@
+"""Contract and train a recurrent network, without unrolling it."""
