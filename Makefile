@@ -1,8 +1,9 @@
 # Each target first builds a virtual environment in .venv, with only what it needs.
 PYTHON ?= python3
 BIN := .venv/bin
+BUILD_DOCS := $(BIN)/mkdocs build --strict
 
-.PHONY: reproduce test benchmark
+.PHONY: reproduce test docs benchmark
 
 reproduce: .venv/with-core
 	$(BIN)/qexpress reproduce --out results
@@ -12,7 +13,11 @@ test: .venv/with-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BUILD_DOCS)
 	$(BIN)/pytest -q -n 2
+
+docs: .venv/with-docs
+	$(BUILD_DOCS)
 
 benchmark: .venv/with-benchmark
 	$(BIN)/python benchmarks/run.py $(ONLY)

@@ -28,5 +28,6 @@ from .theory.dimensions import span_dimension as span_dimension
 from .theory.floors import Floor as Floor
 from .theory.floors import floor as floor
 from .theory.floors import verify as verify
+from .theory.structure_floors import StructureFloor as StructureFloor
 from .theory.verdict import verdict as verdict
 from .training.journal import Progress as Progress

@@ -35,16 +35,24 @@ class Ansatz(ParametrisedCircuit):
 
     Pass it as `ansatz=` to an estimator, `floor` or `diagnose`.
 
+    Make one with `from_qiskit`, `from_pennylane`, `from_cirq`, `from_qasm` or `from_layout`.
+
     Attributes:
-        n_wires, n_parameters: Its sizes.
+        n_wires: The circuit's width.
+        n_parameters: How many free parameters it has.
         parameter_names: In order, for Qiskit, Cirq and OpenQASM.
         start: The flat parameters from which a fit starts, if they were given.
+        gates: Its fixed gates and Pauli rotations, in time order.
+        observable: The coefficient of each Pauli string of H.
+        replicas, ancillas, placement: What `with_inputs` put on the wires.
+        form: The shape in which the framework holds the parameters.
 
-    >>> from qiskit.circuit.library import real_amplitudes
-    >>> ansatz = Ansatz.from_qiskit(real_amplitudes(2, reps=1), "ZI")
-    >>> loss, gradient = ansatz.loss_and_gradient([0, 0, 0, 0], [[1, 0, 0, 0]], [0.5])
-    >>> round(loss, 12), gradient.shape
-    (0.25, (4,))
+    Example:
+        >>> from qiskit.circuit.library import real_amplitudes
+        >>> ansatz = Ansatz.from_qiskit(real_amplitudes(2, reps=1), "ZI")
+        >>> loss, gradient = ansatz.loss_and_gradient([0, 0, 0, 0], [[1, 0, 0, 0]], [0.5])
+        >>> round(loss, 12), gradient.shape
+        (0.25, (4,))
     """
 
     form: ParameterForm
@@ -66,6 +74,9 @@ class Ansatz(ParametrisedCircuit):
             observable: A `SparsePauliOp` or `Pauli` of the circuit's width, in Qiskit's order; or
                 plain strings such as {"ZZI": 0.5}, whose leftmost letter is on qubit 0.
 
+        Returns:
+            The ansatz. The class's own example shows this method.
+
         Raises:
             InputError: For a step that is not unitary, or an angle that is not linear.
         """
@@ -81,11 +92,25 @@ class Ansatz(ParametrisedCircuit):
         """From a QNode that takes the weights and returns one `qml.expval`.
 
         Args:
+            qnode: The circuit, without the state's preparation.
             weights: An array, or a tuple or dictionary of arrays. They give the parameters' shape,
                 and a fit starts from them.
 
+        Returns:
+            The ansatz, whose parameters have the shape of `weights`.
+
         Raises:
             InputError: For a step that is not unitary, or an angle that is not linear.
+            UnavailableError: PennyLane is not installed.
+
+        Example:
+            >>> import pennylane as qml
+            >>> @qml.qnode(qml.device("default.qubit"))
+            ... def circuit(weights):
+            ...     qml.RY(weights[0], wires=0)
+            ...     return qml.expval(qml.Z(0))
+            >>> Ansatz.from_pennylane(circuit, np.array([0.1])).n_parameters
+            1
         """
         import_extra("pennylane", "pennylane")
         from qexpress.ansatz.from_pennylane import read_pennylane
@@ -103,8 +128,18 @@ class Ansatz(ParametrisedCircuit):
                 Measurements at its very end are ignored.
             observable: A `PauliSum` or `PauliString`; or plain strings such as {"ZZI": 0.5}.
 
+        Returns:
+            The ansatz, with the symbols' names as its `parameter_names`.
+
         Raises:
             InputError: For a step that is not unitary, or an angle that is not linear.
+            UnavailableError: Cirq is not installed.
+
+        Example:
+            >>> import cirq, sympy
+            >>> circuit = cirq.Circuit(cirq.ry(sympy.Symbol("a"))(cirq.LineQubit(0)))
+            >>> Ansatz.from_cirq(circuit, "Z").parameter_names
+            ('a',)
         """
         import_extra("cirq", "cirq")
         from qexpress.ansatz.from_cirq import read_cirq
@@ -114,7 +149,19 @@ class Ansatz(ParametrisedCircuit):
 
     @classmethod
     def from_qasm(cls, path: PathLike, observable: Any) -> Self:
-        """From an OpenQASM 3 file, whose parameters are its inputs in the order of declaration."""
+        """From an OpenQASM 3 file, whose parameters are its inputs in the order of declaration.
+
+        Args:
+            path: The file. It declares each parameter as in `input float theta;`.
+            observable: A Pauli string, or a sum such as {"ZZI": 0.5}, whose leftmost letter is on
+                qubit 0.
+
+        Returns:
+            The ansatz, with the inputs' names as its `parameter_names`.
+
+        Raises:
+            InputError: The file cannot be read, a step is not unitary, or an angle is not linear.
+        """
         from qexpress.ansatz.from_qiskit import read_gates
 
         circuit, names = read_circuit(Path(path))
@@ -128,6 +175,27 @@ class Ansatz(ParametrisedCircuit):
         """The built-in network that an estimator trains with these options, to be diagnosed.
 
         Each of its general gates has 15 parameters, and it measures X on the readout wire.
+
+        Args:
+            n_wires: The circuit's width.
+            depth: Rows of gates.
+            layout: "brickwall", "ring", "all-to-all", "convolutional", or a list of wire pairs.
+            readout: The measured wire. By default, the one in the middle.
+
+        Returns:
+            The ansatz, without the gates that cannot affect the readout.
+
+        Raises:
+            InputError: The layout is unknown, or a wire is out of range.
+
+        Example:
+            >>> ansatz = Ansatz.from_layout(n_wires=2, depth=1)
+            >>> ansatz.starting_at(np.zeros(15)).start.shape
+            (15,)
+            >>> ansatz.with_inputs(replicas=2).replicas
+            2
+            >>> Ansatz.from_dict(ansatz.to_dict()).n_parameters
+            15
         """
         n_wires, depth = (
             check_width(check_integer("n_wires", n_wires)),
@@ -150,7 +218,17 @@ class Ansatz(ParametrisedCircuit):
         return self.form.names
 
     def starting_at(self, parameters: Any) -> Self:
-        """The same circuit, whose fits start from these parameters."""
+        """The same circuit, whose fits start from these parameters.
+
+        Args:
+            parameters: In the framework's order and shape, or a dictionary by name.
+
+        Returns:
+            A new ansatz. This one does not change.
+
+        Raises:
+            InputError: The parameters do not suit the circuit.
+        """
         return replace(self, start=self.form.flattened(parameters))
 
     def loss_and_gradient(
@@ -173,13 +251,13 @@ class Ansatz(ParametrisedCircuit):
         return loss, self.form.shaped(gradient)
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything, as JSON holds it."""
+        """The whole ansatz as a dictionary of plain values, which JSON can hold."""
         start = None if self.start is None else self.start.tolist()
         return records.circuit_record(self) | {"form": vars(self.form), "start": start}
 
     @classmethod
     def from_dict(cls, record: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`."""
+        """The ansatz that `to_dict` turned into this `record`."""
         form = records.read_form(record["form"])
         ansatz = cls._of(*records.read_circuit(record, form.size), form).with_inputs(
             **record["inputs"]

@@ -90,6 +90,7 @@ class Shadows(Batch):
         return np.broadcast_to(self.shape[2], self.shape[0])
 
     def take(self, rows: Index | slice) -> Self:
+        """The records of the states in these rows."""
         return self._with(self._outcomes[rows].reshape(-1, *self._outcomes.shape[1:]))
 
     def __getitem__(self, rows: Any) -> Self:
@@ -106,14 +107,30 @@ class Shadows(Batch):
         return "Shadows(n_states={}, n_snapshots={}, n_qubits={})".format(*self.shape)
 
     def split(self, n_parts: int) -> list[Self]:
-        """Records with no snapshot in common, whose estimates are therefore independent."""
+        """Records with no snapshot in common, whose estimates are therefore independent.
+
+        Args:
+            n_parts: How many records to deal each state's snapshots into.
+
+        Returns:
+            A list of `n_parts` `Shadows`, each of all N states.
+
+        Raises:
+            InputError: There are fewer snapshots than parts.
+
+        Example:
+            >>> [part.shape for part in Shadows([[0], [1]], [[2], [2]]).split(2)]
+            [(1, 1, 1), (1, 1, 1)]
+        """
         self._require_snapshots(n_parts)
         return [self._with(self._outcomes[..., first::n_parts]) for first in range(n_parts)]
 
     def dense(self) -> None:
-        return None
+        """None, since measurement records do not give the states exactly."""
+        return
 
     def contents(self) -> tuple[Index]:
+        """The array that identifies these records."""
         return (self._outcomes,)
 
     def labels_of_repeats(self) -> Index:
@@ -122,7 +139,18 @@ class Shadows(Batch):
         return np.unique(digests, return_inverse=True)[1]
 
     def string_expectations(self, strings: Sequence[Mapping[int, str]]) -> Real:
-        """(N, S): <P> for each Pauli string of any weight, given as {qubit: letter}."""
+        """Unbiased estimates of <P> for Pauli strings of any weight.
+
+        Args:
+            strings: S strings, each given as {qubit: letter}.
+
+        Returns:
+            Real (N, S).
+
+        Example:
+            >>> Shadows([[0], [0], [1]], [[2], [0], [1]]).string_expectations([{0: "Z"}]).round(6)
+            array([[1.]])
+        """
         values = {p: np.einsum("aij,ji->a", SNAPSHOTS, PAULIS[p]).real for p in "XYZ"}
         estimates = np.empty((len(self), len(strings)))
         for column, letters in enumerate(strings):

@@ -103,8 +103,16 @@ class ParametrisedCircuit:
         """The same circuit, with these inputs on its wires. What is None stays as it was.
 
         Args:
+            replicas: Copies of the input state.
+            ancillas: Extra wires in state 0.
             placement: "side-by-side" or "interleaved", or the wire of each ancilla and then of
                 each replica's qubits.
+
+        Returns:
+            A new circuit. This one does not change.
+
+        Raises:
+            InputError: A count is out of range, or the placement is unknown.
         """
         if isinstance(placement, str):
             check_choice("placement", placement, PLACEMENTS)

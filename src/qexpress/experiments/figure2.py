@@ -61,6 +61,20 @@ def reproduce(
 
     `train_floor` is proved for the training set. `haar_floor` bounds only the expected loss, which
     the validation loss estimates.
+
+    Args:
+        out: The folder. It is made if it is missing.
+        seed: For the states, the random target and the fits.
+        progress: Called with a `Progress` while each model trains.
+
+    Returns:
+        The rows of `results.json`: one dictionary for each curve of the paper's Fig. 2.
+
+    Raises:
+        InputError: The seed is not an integer of at least 0.
+
+    Example:
+        >>> rows = reproduce("results")  # doctest: +SKIP
     """
     rng, folder = np.random.default_rng(check_integer("seed", seed, 0)), make_folder(out)
     results = []

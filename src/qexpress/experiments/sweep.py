@@ -59,6 +59,13 @@ def sweep(
     for the same data and settings, is not repeated. A run that fails does not stop the others.
 
     Args:
+        states: (N, 2**n) vectors or (N, 2**n, 2**n) density matrices.
+        labels: (N,) or (N, K) numbers, or (N,) classes.
+        out: The folder.
+        replicas: The numbers of copies of the state to try.
+        ancillas: The numbers of extra wires to try.
+        depth: The numbers of rows of gates to try.
+        sample_weight: (N,) weights of the states. By default they are equal.
         seeds: How many, counting from 0; or a list of them.
         n_jobs: Local processes, each with one thread. By default, one for each core.
         scheduler: The address of a Dask scheduler, to use in place of local processes.
@@ -69,6 +76,12 @@ def sweep(
     Returns:
         This grid's rows, in its order. `status` is "finished" or "failed". In `results.csv` they
         follow those of any other grids with the same data and settings.
+
+    Raises:
+        InputError: The data, an axis of the grid or an estimator's parameter is not valid.
+
+    Example:
+        >>> rows = sweep(states, labels, out="grid", depth=[2, 4], seeds=2)  # doctest: +SKIP
     """
     estimator = _estimator(labels, classify, estimator_parameters)
     settings = estimator._settings()

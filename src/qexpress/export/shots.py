@@ -32,6 +32,13 @@ class Estimate:
         standard_errors: Of the same shape. Zero only for an exact result or a constant output.
         shots: For each state, over all its circuits; or None for an exact result.
         note: What the errors leave out or approximate, if anything.
+
+    Example:
+        >>> import qexpress as qx
+        >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+        >>> estimate = model.predict([[0.6, 0.8]], shots=100, seed=0)
+        >>> estimate.values.shape, estimate.standard_errors.shape, estimate.shots
+        ((1,), (1,), 100)
     """
 
     values: Real

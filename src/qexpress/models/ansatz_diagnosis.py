@@ -35,7 +35,9 @@ FAINT = 0.005
 
 @dataclass(frozen=True, eq=False)
 class AnsatzDiagnosis:
-    """Print it for the report.
+    """What `diagnose(..., ansatz=)` returns: why one circuit's loss stays high.
+
+    Print it for the report. The guide "My own ansatz has stalled" shows it at work.
 
     Attributes:
         cause: "replicas", "spectrum", "gates", "layers", "plateau" or "optimizer"; or "noise", if
@@ -77,6 +79,7 @@ class AnsatzDiagnosis:
         return float(np.mean(self.gradient_variances))
 
     def to_dict(self) -> dict[str, Any]:
+        """The attributes as a dictionary of plain values, which JSON can hold."""
         floor, ansatz = self.floor, check_ansatz(self.floor.ansatz)
         assert floor.any_depth is not None
         floors = {"spectral": floor.spectral_lower, "any_depth": floor.any_depth.lower}
@@ -98,7 +101,14 @@ class AnsatzDiagnosis:
         return fields_html(ansatz_fields(self.to_dict()), self.recommendation, *self.notes)
 
     def plot(self, path: PathLike) -> None:
-        """Draw the losses, the Jacobian and the gradients, to a .png, .pdf or .svg file."""
+        """Draw the losses, the Jacobian's singular values and the gradients' variances.
+
+        Args:
+            path: A .png, .pdf or .svg file.
+
+        Raises:
+            InputError: The path has another suffix.
+        """
         plot_ansatz(self.to_dict(), path)
 
 

@@ -67,14 +67,18 @@ def compress(
             those; or only on the "span" of the training states.
         progress: Is called with the count so far.
 
+    Returns:
+        A copy of the model with the shorter circuits. Its `n_cnots_` is their count.
+
     Raises:
         InputError: For a coupling that leaves wires apart, or a table for a classifier that votes.
         TooLargeError: For a span of more than 256 dimensions, or a table on more than 12 wires.
 
-    >>> import qexpress as qx
-    >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.RenyiMoment(2, 2, [0]))
-    >>> qx.compress(model, "all-to-all", output="table", seed=0).n_cnots_
-    1
+    Example:
+        >>> import qexpress as qx
+        >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.RenyiMoment(2, 2, [0]))
+        >>> qx.compress(model, "all-to-all", output="table", seed=0).n_cnots_
+        1
     """
     seconds = inf if time_limit is None else check_number("time_limit", time_limit)
     flops = inf if max_flops is None else check_number("max_flops", max_flops)

@@ -41,9 +41,12 @@ FUNCTION_SAMPLES = 2500
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    """Print it for the table; index it by an architecture's name for that `Row`.
+    """What `diagnose` returns: the floors of each architecture, and which one to take.
+
+    Print it for the table; index it by an architecture's name for that `Row`.
 
     Attributes:
+        rows: One for each architecture, with its floors.
         recommended: The name of the architecture to take, such as "D+A". If none on the whole
             state beats a constant, it is that of a structure's terms. None if none was examined.
         settings: The best choice, which may be a structure, as keyword arguments for an estimator.
@@ -54,6 +57,13 @@ class Diagnosis:
         candidates: Those that `fit` would compare, before it builds any circuit.
         shot_floors: If shots were given: by number of replicas, the least error that they allow.
         structures: The best candidate of each structure that was examined, with its floor.
+        variance: The labels' variance, if it is known.
+
+    Example:
+        >>> import qexpress as qx
+        >>> diagnosis = qx.diagnose(qx.targets.Observable("Z"))
+        >>> diagnosis.degree, diagnosis.to_dict()["recommended"]
+        (1, 'S')
     """
 
     rows: tuple[Row, ...]
@@ -72,6 +82,7 @@ class Diagnosis:
         return {row.architecture.name: row for row in self.rows}[name]
 
     def to_dict(self) -> dict[str, Any]:
+        """The attributes as a dictionary of plain values, which JSON can hold."""
         return vars(self) | {
             "rows": [row.to_dict() for row in self.rows],
             "structures": [row.to_dict() for row in self.structures],
@@ -87,7 +98,14 @@ class Diagnosis:
         return diagnosis_html(self.to_dict())
 
     def plot(self, path: PathLike) -> None:
-        """Draw each architecture's floors, and any shot floors, to a .png, .pdf or .svg file."""
+        """Draw each architecture's floors, and any shot floors.
+
+        Args:
+            path: A .png, .pdf or .svg file.
+
+        Raises:
+            InputError: The path has another suffix.
+        """
         plot_diagnosis(self.to_dict(), path)
 
 
@@ -128,9 +146,10 @@ def diagnose(
     Raises:
         InputError: If `shots` is given for classes.
 
-    >>> import qexpress as qx
-    >>> qx.diagnose(qx.targets.RenyiMoment(n_qubits=2, order=2, subsystem=[0])).recommended
-    'D+A'
+    Example:
+        >>> import qexpress as qx
+        >>> qx.diagnose(qx.targets.RenyiMoment(n_qubits=2, order=2, subsystem=[0])).recommended
+        'D+A'
     """
     shots = check_floor_shots(shots)
     if ansatz is not None:

@@ -19,7 +19,13 @@ ENERGY_TOLERANCE = 1e-5
 
 
 class MPSPhaseData(NamedTuple):
-    """N ground states, the (N,) names of their phases, and their (N, 2) couplings."""
+    """Labelled ground states of a long chain, as `cluster_ising_mps` returns them.
+
+    Attributes:
+        states: A list of N `MPS`.
+        labels: (N,) names of their phases.
+        couplings: (N, 2) values of (h1, h2).
+    """
 
     states: list[MPS]
     labels: NDArray[np.str_]

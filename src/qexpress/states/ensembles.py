@@ -9,18 +9,69 @@ from qexpress.support.memory import require_memory
 
 
 def haar(n_qubits: int, n_states: int, *, seed: Seed = None) -> Complex:
-    """(N, d) pure states, uniform on the complex unit sphere."""
+    """Haar-random pure states: uniform on the complex unit sphere.
+
+    Args:
+        n_qubits: n, the qubits of one state.
+        n_states: N, how many states to draw.
+        seed: An integer or a NumPy generator. None gives a fresh draw.
+
+    Returns:
+        (N, 2**n) complex vectors.
+
+    Raises:
+        InputError: A count is not a positive integer.
+        TooLargeError: The result does not fit in memory.
+
+    Example:
+        >>> haar(2, 5, seed=0).shape
+        (5, 4)
+    """
     return _unit_vectors(_batch_shape(n_qubits, n_states), seed)
 
 
 def real(n_qubits: int, n_states: int, *, seed: Seed = None) -> Complex:
-    """(N, d) pure states, uniform on the real unit sphere, stored as complex numbers."""
+    """Random pure states with real amplitudes: uniform on the real unit sphere.
+
+    Args:
+        n_qubits: n, the qubits of one state.
+        n_states: N, how many states to draw.
+        seed: An integer or a NumPy generator. None gives a fresh draw.
+
+    Returns:
+        (N, 2**n) vectors, stored as complex numbers.
+
+    Raises:
+        InputError: A count is not a positive integer.
+        TooLargeError: The result does not fit in memory.
+
+    Example:
+        >>> bool(real(2, 5, seed=0).imag.any())
+        False
+    """
     shape = _batch_shape(n_qubits, n_states, copies=2)
     return _normalised(np.random.default_rng(seed).standard_normal(shape)).astype(complex)
 
 
 def product(n_qubits: int, n_states: int, *, seed: Seed = None) -> Complex:
-    """(N, d) pure states with no entanglement: each qubit is uniform on its Bloch sphere."""
+    """Random pure states with no entanglement: each qubit is uniform on its Bloch sphere.
+
+    Args:
+        n_qubits: n, the qubits of one state.
+        n_states: N, how many states to draw.
+        seed: An integer or a NumPy generator. None gives a fresh draw.
+
+    Returns:
+        (N, 2**n) complex vectors.
+
+    Raises:
+        InputError: A count is not a positive integer.
+        TooLargeError: The result does not fit in memory.
+
+    Example:
+        >>> product(3, 5, seed=0).shape
+        (5, 8)
+    """
     n_states, _ = _batch_shape(n_qubits, n_states, copies=3)
     states = np.ones((n_states, 1), complex)
     for qubit in _unit_vectors((n_states, n_qubits, 2), seed).swapaxes(0, 1):
@@ -29,10 +80,26 @@ def product(n_qubits: int, n_states: int, *, seed: Seed = None) -> Complex:
 
 
 def mixed(n_qubits: int, n_states: int, *, rank: int | None = None, seed: Seed = None) -> Complex:
-    """(N, d, d) density matrices A A^dagger / Tr[A A^dagger], for complex Gaussian (d, rank) A.
+    """Random density matrices A A^dagger / Tr[A A^dagger], for a complex Gaussian matrix A.
 
     Each is what remains of a Haar state after losing an environment of dimension `rank`.
-    The default rank, d, gives the Hilbert-Schmidt measure.
+
+    Args:
+        n_qubits: n, the qubits of one state.
+        n_states: N, how many states to draw.
+        rank: The columns of A. The default, 2**n, gives the Hilbert-Schmidt measure.
+        seed: An integer or a NumPy generator. None gives a fresh draw.
+
+    Returns:
+        (N, 2**n, 2**n) density matrices.
+
+    Raises:
+        InputError: A count is not a positive integer, or `rank` is above 2**n.
+        TooLargeError: The result does not fit in memory.
+
+    Example:
+        >>> mixed(2, 5, rank=2, seed=0).shape
+        (5, 4, 4)
     """
     n_states, dimension = _batch_shape(n_qubits, n_states, copies=3, axes=2)
     rank = dimension if rank is None else check_integer("rank", rank)

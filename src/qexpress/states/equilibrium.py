@@ -25,6 +25,22 @@ def ground_states(family: Family, couplings: ArrayLike) -> Complex:
     absolute row sum. The state is the projection of one fixed generic vector onto all of those
     levels, and then onto the +1 sector of each of the family's symmetries that has one there.
     That also fixes its phase, so each state depends on its own row alone.
+
+    Args:
+        family: The Hamiltonians H(g), such as `ising(n_qubits)`.
+        couplings: (N, k) values of g, for a family of k terms; (N,) will do for one term.
+
+    Returns:
+        (N, 2**n) complex vectors.
+
+    Raises:
+        InputError: `family` is no `Family`, or the couplings have another shape.
+        TooLargeError: The result does not fit in memory.
+
+    Example:
+        >>> from qexpress.states import ising
+        >>> ground_states(ising(2), [0.5, 1.0, 2.0]).shape
+        (3, 4)
     """
     if not isinstance(family, Family):
         raise InputError(
@@ -46,7 +62,23 @@ def ground_states(family: Family, couplings: ArrayLike) -> Complex:
 
 
 def thermal(hamiltonian: Any, betas: ArrayLike) -> Complex:
-    """The (N, d, d) Gibbs states exp(-beta H) / Z, one for each inverse temperature beta >= 0."""
+    """The Gibbs states exp(-beta H) / Z of one Hamiltonian, at several temperatures.
+
+    Args:
+        hamiltonian: H on n qubits, in any form that `Observable` takes.
+        betas: (N,) inverse temperatures, zero or positive.
+
+    Returns:
+        (N, 2**n, 2**n) density matrices.
+
+    Raises:
+        InputError: A beta is negative, or H is not Hermitian.
+        TooLargeError: The result does not fit in memory.
+
+    Example:
+        >>> thermal("Z", [0.0])[0].diagonal().real
+        array([0.5, 0.5])
+    """
     values = as_couplings(betas, 1, name="betas")[:, 0]
     if values.min() < 0:
         raise InputError(

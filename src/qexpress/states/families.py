@@ -24,8 +24,18 @@ class Family:
     Each operator is a Pauli sum such as {"ZZ": 1}, or anything else that `Observable` takes.
 
     Args:
+        fixed: The part of H that no coupling multiplies.
+        terms: A list with one operator for each coupling.
         symmetries: Operators that square to 1, and commute with each other and with every H(g).
             They choose among degenerate ground states, in favour of the eigenvalue +1.
+
+    Raises:
+        InputError: There are no terms, the operators differ in size, or a symmetry is not one.
+
+    Example:
+        >>> family = Family({"Z": 1}, [{"X": 1}])
+        >>> family.hamiltonian([0.5]).toarray().tolist()
+        [[1.0, 0.5], [0.5, -1.0]]
     """
 
     def __init__(self, fixed: Any, terms: Sequence[Any], *, symmetries: Sequence[Any] = ()) -> None:
@@ -38,7 +48,17 @@ class Family:
         self._check_symmetries()
 
     def hamiltonian(self, couplings: ArrayLike) -> sparse.csr_array:
-        """The sparse H(g), for one number g_k for each term."""
+        """The Hamiltonian H(g) at one choice of the couplings.
+
+        Args:
+            couplings: (k,) numbers g, one for each term.
+
+        Returns:
+            A sparse (2**n, 2**n) matrix.
+
+        Raises:
+            InputError: There is not one finite real number for each term.
+        """
         (row,) = as_couplings([np.ravel(couplings)], len(self.terms))
         return sum((term * g for g, term in zip(row, self.terms, strict=True)), self.fixed)
 
@@ -75,19 +95,64 @@ def as_couplings(couplings: Any, n_terms: int, name: str = "couplings") -> Real:
 
 
 def ising(n_qubits: int, *, periodic: bool = False) -> Family:
-    """H(h) = -sum Z Z - h sum X, a chain that is ordered for |h| < 1."""
+    """H(h) = -sum Z Z - h sum X, a chain that is ordered for |h| < 1.
+
+    Args:
+        n_qubits: The length of the chain, at least 2.
+        periodic: Whether the chain closes into a ring.
+
+    Returns:
+        A `Family` with the one coupling h.
+
+    Raises:
+        InputError: The chain is too short, or too long for memory.
+
+    Example:
+        >>> ising(3)
+        Family(n_qubits=3, n_couplings=1)
+    """
     chain = _Chain(n_qubits, periodic, reach=2)
     return Family(chain.sum(ZZ=-1), [chain.sum(X=-1)], symmetries=["X" * n_qubits])
 
 
 def xxz(n_qubits: int, *, periodic: bool = False) -> Family:
-    """H(Delta) = sum (X X + Y Y) + Delta sum Z Z, a chain that is gapless for |Delta| <= 1."""
+    """H(Delta) = sum (X X + Y Y) + Delta sum Z Z, a chain that is gapless for |Delta| <= 1.
+
+    Args:
+        n_qubits: The length of the chain, at least 2.
+        periodic: Whether the chain closes into a ring.
+
+    Returns:
+        A `Family` with the one coupling Delta.
+
+    Raises:
+        InputError: The chain is too short, or too long for memory.
+
+    Example:
+        >>> xxz(3, periodic=True)
+        Family(n_qubits=3, n_couplings=1)
+    """
     chain = _Chain(n_qubits, periodic, reach=2)
     return Family(chain.sum(XX=1, YY=1), [chain.sum(ZZ=1)], symmetries=["X" * n_qubits])
 
 
 def cluster_ising(n_qubits: int, *, periodic: bool = False) -> Family:
-    """H(h1, h2) = -sum Z X Z - h1 sum X - h2 sum X X, the chain of Cong, Choi and Lukin."""
+    """H(h1, h2) = -sum Z X Z - h1 sum X - h2 sum X X, the chain of Cong, Choi and Lukin.
+
+    Args:
+        n_qubits: The length of the chain, at least 3.
+        periodic: Whether the chain closes into a ring.
+
+    Returns:
+        A `Family` with the couplings (h1, h2).
+
+    Raises:
+        InputError: The chain is too short, or too long for memory.
+
+    Example:
+        >>> cluster_ising(3)
+        Family(n_qubits=3, n_couplings=2)
+    """
     chain = _Chain(n_qubits, periodic, reach=3)
     symmetries = ["X" * n_qubits]
     if not (periodic and n_qubits % 2):  # An odd ring has no sublattices.

@@ -14,6 +14,21 @@ def pairs(a: Any, b: Any) -> Complex:
     """The tensor products a[l] (x) b[l], with a's qubits first.
 
     They are vectors if both batches are, and otherwise density matrices.
+
+    Args:
+        a: N states of dimension d_a, as (N, d_a) vectors or (N, d_a, d_a) density matrices.
+        b: N states of dimension d_b, likewise.
+
+    Returns:
+        (N, d) vectors or (N, d, d) density matrices, with d = d_a d_b.
+
+    Raises:
+        InputError: The two hold different numbers of states.
+        TooLargeError: The result does not fit in memory.
+
+    Example:
+        >>> pairs([[1, 0]], [[0, 1]]).real
+        array([[0., 1., 0., 0.]])
     """
     first, second = as_states(a, name="a"), as_states(b, name="b")
     if len(first) != len(second):

@@ -29,7 +29,13 @@ _UPPER_H2 = [1.0, 0.913, 0.843, 0.723, 0.516, 0.332, 0.161, 0.0, -0.154, -0.301,
 
 
 class PhaseData(NamedTuple):
-    """(N, d) ground states, the (N,) names of their phases, and their (N, 2) couplings."""
+    """Labelled ground states, as `cluster_ising_data` returns them.
+
+    Attributes:
+        states: (N, 2**n) vectors.
+        labels: (N,) names of their phases.
+        couplings: (N, 2) values of (h1, h2).
+    """
 
     states: Complex
     labels: NDArray[np.str_]
@@ -40,6 +46,19 @@ def cluster_ising_phase(couplings: ArrayLike) -> NDArray[np.str_]:
     """The infinite chain's phase at each row (h1, h2), for |h1| <= 1.6.
 
     The boundaries are numerical, and good to about 0.01 in h2.
+
+    Args:
+        couplings: (N, 2) values of (h1, h2).
+
+    Returns:
+        (N,) names: "antiferromagnet", "cluster" or "paramagnet".
+
+    Raises:
+        InputError: The shape is wrong, or some |h1| is above 1.6.
+
+    Example:
+        >>> cluster_ising_phase([[0.1, 0.0], [1.5, 1.0]]).tolist()
+        ['cluster', 'paramagnet']
     """
     rows = as_couplings(couplings, 2)
     row = int(abs(rows[:, 0]).argmax())
@@ -57,7 +76,24 @@ def cluster_ising_data(
     """Ground states of `cluster_ising` at uniform h1 in (0, 1.6) and h2 in (-1.6, 1.6).
 
     Args:
+        n_qubits: n, the length of the chain, at least 3.
+        n_states: N, how many states to draw.
         margin: Draw no h2 closer than this to a boundary; at most 0.25.
+        periodic: Whether the chain closes into a ring.
+        seed: An integer or a NumPy generator. None gives a fresh draw.
+
+    Returns:
+        `.states`, (N, 2**n) vectors; `.labels`, (N,) names of the infinite chain's phases;
+        `.couplings`, (N, 2).
+
+    Raises:
+        InputError: The chain is too short, or the margin too wide.
+        TooLargeError: The result does not fit in memory.
+
+    Example:
+        >>> states, labels, couplings = cluster_ising_data(3, 2, seed=0)
+        >>> states.shape, couplings.shape
+        ((2, 8), (2, 2))
     """
     family = cluster_ising(n_qubits, periodic=periodic)
     require_states(check_integer("n_states", n_states), 2**family.n_qubits)

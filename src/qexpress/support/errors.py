@@ -7,11 +7,25 @@ from itertools import takewhile
 
 
 class QexpressError(Exception):
-    """A failure whose message is written for the user; commands print it with no traceback."""
+    """A failure whose message is written for the user; commands print it with no traceback.
+
+    Catch it to handle `InputError`, `TooLargeError` and `UnavailableError` together.
+    """
 
 
 class InputError(QexpressError, ValueError):
-    """An argument or a file is not what is required."""
+    """An argument or a file is not what is required.
+
+    Its message names the cause. It is also a `ValueError`.
+
+    Example:
+        >>> import qexpress as qx
+        >>> try:
+        ...     qx.span_dimension(n_qubits=0)
+        ... except qx.InputError as error:
+        ...     print("n_qubits" in str(error))
+        True
+    """
 
 
 class TooLargeError(InputError):
@@ -23,7 +37,10 @@ class UnavailableError(QexpressError, RuntimeError):
 
 
 class QexpressWarning(UserWarning):
-    """A result was produced, with a qualification that the user should read."""
+    """A result was produced, with a qualification that the user should read.
+
+    To stop at one, call `warnings.simplefilter("error", qexpress.QexpressWarning)`.
+    """
 
 
 def warn(message: str) -> None:

@@ -39,12 +39,24 @@ class AnsatzFloor:
     It may be far from attained: shared parameters, for one, reach less than the proof allows.
 
     Attributes:
+        architecture: The replicas and ancillas on the ansatz's wires.
+        output: "bare" or "affine".
         lower: Proved: the larger of the next two.
         pauli_lower: From the Pauli strings that the gates can reach. None past the size limits.
         spectral_lower: From the replicas and the observable's eigenvalues, whatever the gates.
         expressible: False if `lower` is above `tol` times the variance, and else None.
         any_depth: The floor of all circuits with these gates in any number and order, and so of
             any number of the ansatz's layers. That floor has None here.
+        variance: The labels' variance.
+        ansatz: The circuit that it holds for.
+        certificate: The proof of `lower`, which `verify` checks.
+
+    Example:
+        >>> import qexpress as qx
+        >>> from qiskit.circuit.library import real_amplitudes
+        >>> ansatz = qx.Ansatz.from_qiskit(real_amplitudes(2, reps=1), "ZI")
+        >>> qx.floor(qx.targets.Observable("YI"), ansatz=ansatz).expressible  # Real gates miss Y.
+        False
     """
 
     architecture: Architecture

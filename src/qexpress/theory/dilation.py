@@ -29,8 +29,20 @@ def dilate(operator: Any, dimension: int | None = None) -> Complex:
     By default it is Z (x) O + X (x) sqrt(1 - O^2), on one more qubit. A larger even `dimension`
     adds a diagonal of +1 and -1. A smaller one works if enough eigenvalues are at +1 and -1.
 
-    >>> dilate([[0.6, 0], [0, 0]]).real.round(12)[0]
-    array([0.6, 0. , 0.8, 0. ])
+    Args:
+        operator: O, a Hermitian (d, d) matrix of norm at most 1; or a target, for its operator.
+        dimension: D, even and at least d. By default 2 d.
+
+    Returns:
+        A Hermitian (D, D) matrix whose square is the identity.
+
+    Raises:
+        InputError: The norm is above 1, or D is odd or too small for these eigenvalues.
+        TooLargeError: The result does not fit in memory.
+
+    Example:
+        >>> dilate([[0.6, 0], [0, 0]]).real.round(12)[0]
+        array([0.6, 0. , 0.8, 0. ])
     """
     matrix = operator.operator() if isinstance(operator, Target) else as_hermitian(operator)
     size = len(matrix)
@@ -83,10 +95,23 @@ def construct(
     For an operator O and one ancilla, U^† X U is `dilate(O)`.
 
     Args:
-        source: An operator, a target, or states with their `labels`.
-        replicas: By default the target's degree, or 1.
-        readout: By default n_wires // 2.
+        source: An operator, a target, or N states.
+        labels: With states: (N,) values.
+        replicas: Copies of the state. By default the target's degree, or 1.
+        ancillas: Extra wires in state 0.
+        readout: The measured wire. By default n_wires // 2.
         mixed: Make a target's unitary right on mixed states too, and not only on pure ones.
+
+    Returns:
+        U, a dense (2**n_wires, 2**n_wires) matrix, with n_wires = ancillas + replicas * n_qubits.
+
+    Raises:
+        InputError: No unitary gives the labels exactly, or they have several columns.
+        TooLargeError: The result does not fit in memory.
+
+    Example:
+        >>> construct({"Z": 0.5}).shape
+        (4, 4)
     """
     if labels is None and not isinstance(source, Target):
         source = Observable(source)

@@ -33,9 +33,13 @@ MAX_SHOTS = 10**12
 
 @dataclass(frozen=True, eq=False)
 class Floor:
-    """The floor lies between `lower` and `upper`, in the labels' units squared.
+    """What `floor` returns: bounds on the least loss that an architecture allows.
+
+    The floor lies between `lower` and `upper`, in the labels' units squared.
 
     Attributes:
+        architecture: The replicas and ancillas that it holds for.
+        output: "bare", "affine" or "table".
         lower: Proved: no circuit of any depth or layout has a smaller loss.
         upper: Attained: a deep enough circuit has this loss.
         expressible: True if `upper` is at most `tolerance` times `variance`, False if `lower` is
@@ -51,6 +55,14 @@ class Floor:
         solution: The operators that attain `upper`, in the basis `certificate.span.basis()`.
         shots: If given, the loss is the expected squared error of a mean of this many shots, and
             `lower` holds for every measurement on these replicas, with any ancillas.
+        tolerance: The loss that counts as zero, relative to `variance`.
+        certificate: The proof of `lower`, which `verify` checks.
+
+    Example:
+        >>> import qexpress as qx
+        >>> result = qx.floor(qx.targets.Observable({"Z": 2}))
+        >>> result.expressible, result.obstruction
+        (False, 'norm')
     """
 
     architecture: Architecture
@@ -130,12 +142,13 @@ def floor(
         InputError: If `shots` is given with an output other than "table".
         TooLargeError: If the replicas span more than 1,024 dimensions.
 
-    >>> import qexpress as qx
-    >>> result = qx.floor(qx.targets.Magnetization(3), replicas=1, ancillas=0)
-    >>> round(27 * result.lower, 8), result.obstruction
-    (1.0, 'spectrum')
-    >>> round(qx.floor(qx.targets.Magnetization(3), shots=100).lower, 6)
-    0.002743
+    Example:
+        >>> import qexpress as qx
+        >>> result = qx.floor(qx.targets.Magnetization(3), replicas=1, ancillas=0)
+        >>> round(27 * result.lower, 8), result.obstruction
+        (1.0, 'spectrum')
+        >>> round(qx.floor(qx.targets.Magnetization(3), shots=100).lower, 6)
+        0.002743
     """
     shots, tol = check_floor_shots(shots), check_number("tol", tol)
     is_whole = check_choice("structure", structure, ("auto", *STRUCTURES)) in ("auto", "whole")
@@ -296,6 +309,24 @@ def verify(
 
     It evaluates the loss from its definition, and uses nothing that the solvers computed but the
     certificate, whose curvature it checks too.
+
+    Args:
+        floor: What `floor` returned.
+        source: The target, or the N states, for which it should hold.
+        labels: With states: (N,) or (N, K) values.
+        sample_weight: (N,) weights of the states. By default they are equal.
+
+    Returns:
+        True if the certificate proves the bound, and else False.
+
+    Raises:
+        InputError: A target comes with labels, or states come without them.
+
+    Example:
+        >>> import qexpress as qx
+        >>> target = qx.targets.Observable({"Z": 2})
+        >>> qx.verify(qx.floor(target), target)
+        True
     """
     study = make_study(source, labels, sample_weight, THOROUGH)
     if isinstance(floor, StructureFloor):

@@ -31,6 +31,15 @@ class StructureFloor:
         upper: Attained: one has this loss.
         expressible: As for a `Floor`.
         certificate: (K, N) residuals for each space of the structure: each window, or else one.
+        variance: The labels' variance.
+        tolerance: The loss that counts as zero, relative to `variance`.
+
+    Example:
+        >>> import qexpress as qx
+        >>> states = qx.states.haar(2, 30, seed=0)
+        >>> labels = qx.targets.Observable("ZZ")(states)
+        >>> qx.floor(states, labels, structure="sum", windows=1).obstruction
+        'structure'
     """
 
     structure: str

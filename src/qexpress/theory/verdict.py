@@ -37,8 +37,22 @@ class Verdict:
 def verdict(target: Any, *, replicas: int = 1, ancillas: int = 0, observable: Any = "X") -> Verdict:
     """Whether some circuit, followed by a measurement of `observable`, gives a target exactly.
 
-    >>> verdict("ZXY")
-    Verdict(expressible=True, obstruction=None, rule_holds=False)
+    Args:
+        target: A target, or an operator in any form that `Observable` takes.
+        replicas: Copies of the state.
+        ancillas: Extra wires in state 0.
+        observable: What is measured: a Pauli string or a Hermitian matrix, on one wire or more.
+
+    Returns:
+        `.expressible`, for pure states; `.obstruction`, which is "degree", "norm", "spectrum" or
+        None; and `.rule_holds`, for the paper's rule d0 <= D / 2.
+
+    Raises:
+        InputError: The observable is not Hermitian, or is wider than the circuit.
+
+    Example:
+        >>> verdict("ZXY")
+        Verdict(expressible=True, obstruction=None, rule_holds=False)
     """
     study = TargetStudy(target if isinstance(target, Target) else Observable(target), QUICK)
     replicas, ancillas = check_integer("replicas", replicas), check_integer("ancillas", ancillas, 0)

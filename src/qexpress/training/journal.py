@@ -29,7 +29,20 @@ REPORT_INTERVAL = 0.1
 
 
 class Progress(NamedTuple):
-    """What is being done, and how far it is."""
+    """What a long job is doing, and how far it is. A `progress=` function receives these.
+
+    Attributes:
+        label: The present step, in words.
+        iteration: How much of that step is done.
+        max_iter: The most that it may take.
+        loss: The loss so far, where the step has one.
+
+    Example:
+        >>> def show(progress):
+        ...     print(f"{progress.label}: {progress.iteration} of {progress.max_iter}")
+        >>> show(Progress("Training", 3, 100, 0.25))
+        Training: 3 of 100
+    """
 
     label: str
     iteration: int
