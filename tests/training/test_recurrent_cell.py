@@ -12,6 +12,7 @@ from qexpress.circuits.task import regression_task
 from qexpress.inputs.batches import as_batch
 from qexpress.support.errors import InputError, TooLargeError
 from qexpress.training.circuit import Point
+from qexpress.training.journal import Journal
 from qexpress.training.recurrent import reading
 from qexpress.training.recurrent.contractions import OnChains, OnMatrices, OnVectors
 from qexpress.training.recurrent.objective import RecurrentCircuit, RecurrentResiduals
@@ -133,3 +134,13 @@ def test_what_is_too_large_or_out_of_order_is_refused():
         Reading(as_batch([random_mps(20)]), Cell(1, 1, 1), tuple(range(10))[::-1])
     with pytest.raises(TooLargeError, match="bond dimension"):
         Reading(as_batch([random_mps(20, 64)]), Cell(4, 1, 1), None).memory(np.eye(32))
+
+
+def test_runs_set_aside_leave_the_later_ones_their_random_streams():
+    def start(rng):
+        return Point(rng.random(3), np.zeros(1))
+
+    plain, other = Journal(seed=4), Journal(seed=4)
+    with other.aside():
+        other.begin(start), other.begin(start)
+    assert np.array_equal(plain.begin(start).point.parameters, other.begin(start).point.parameters)

@@ -90,7 +90,7 @@ class Journal:
         self._data, self._interrupt = data, interrupt or Interrupt()
         self.seed, self._checkpoint, self._report = seed, checkpoint, report
         self._runs: list[Run] = []
-        self._next = 0
+        self._next = self._n_aside = 0
         self._recorded: Callable[[Circuit, Task | Average], Any] = Loss()
         now = time.monotonic()
         self._deadline = inf if time_limit is None else now + time_limit
@@ -103,7 +103,8 @@ class Journal:
     def begin(self, start: Callable[[np.random.Generator], Point]) -> Run:
         """The next run: from the checkpoint, or else new with its own random stream."""
         if self._next == len(self._runs):
-            self._runs.append(Run(start(np.random.default_rng([self.seed, self._next]))))
+            stream = [self.seed, self._next - self._n_aside]
+            self._runs.append(Run(start(np.random.default_rng(stream))))
         self._next += 1
         return self._runs[self._next - 1]
 
@@ -112,6 +113,13 @@ class Journal:
         """The flops of the gradients so far."""
         runs = self._runs[: self._next]
         return sum(len(run.losses) * (run.step_flops + CALL_OVERHEAD) for run in runs)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """The runs after it get the random streams that they would have had without it."""
+        first = self._next
+        yield
+        self._n_aside += self._next - first
 
     @contextmanager
     def recording(self, objectives: Callable[[Circuit, Task | Average], Any]) -> Iterator[None]:

@@ -79,7 +79,8 @@ class Selection:
         """All three. Where the samples leave the operator open, trained circuits compete too."""
         families = [family.architectures for family in self.whole.values()]
         search, leader = self._search, self.recommend()
-        self.candidates += recurrent_rivals(search, leader, bool(families) and leader.is_open)
+        with search.journal.aside():
+            self.candidates += recurrent_rivals(search, leader, bool(families) and leader.is_open)
         for rival in rivals(search, self.recommend(), families):
             self.candidates.append(rival)
             if rival.held_out.is_exact:
