@@ -49,7 +49,10 @@ class NotFitted(InputError, NotFittedError):  # type: ignore[misc]
 
 
 class Model(BaseEstimator):  # type: ignore[misc]
-    """A quantum neural network. Every option left on "auto" or None is chosen from the data.
+    """Every option left on "auto" or None is chosen from the data.
+
+    The attributes exist after `fit`. Those that describe one network raise an `InputError` for a
+    model that has several.
 
     Args:
         replicas: Copies of the input state.
@@ -77,6 +80,38 @@ class Model(BaseEstimator):  # type: ignore[misc]
         time_limit: Seconds of training after which the best model so far is kept.
         device: "cpu" or "cuda".
         random_state: The seed. The one that was used is kept as `seed_`.
+
+    Attributes:
+        structure_: The kind of operator that was learned, as in `structure`.
+        windows_: The width or the qubits of its windows, if it has any.
+        architecture_: The replicas and ancillas by name, such as "D+A".
+        replicas_: Copies of the input state.
+        ancillas_: Extra wires; in a sum of terms, the most that one takes.
+        depth_: Rows of gates.
+        placement_: The wire of each ancilla, and then of each replica's qubits.
+        readout_: The measured wires.
+        output_: How their bits become a prediction, such as "bare", "affine" or "table".
+        scale_: The factor of an affine output: a number, or (K,). A table has none.
+        shift_: Its offset, likewise.
+        table_: The value of each outcome of the r readout wires: (2**r,), or (K, 2**r) for K
+            outputs or classes.
+        network_: The gates, their layout and their readout.
+        parameters_: Those of the `ansatz`, if one was given.
+        n_cnots_: The CNOTs in all of the model's circuits together.
+        shot_shares_: (n_settings,) fractions of a state's shots, one for each of `circuits`.
+        calibration_error_: The estimated RMS error that `calibrate` left, or None without it.
+        loss_: The loss achieved on the training data.
+        held_out_loss_: The estimated error on new states, or None if it is not known.
+        candidates_: The models that the fit compared. Print it for a table.
+        history_: (n_iter_,) records with the field "train_loss", and "validation_loss" if there
+            were validation data.
+        n_iter_: The iterations that led to the model.
+        optimizer_: The method that trained it.
+        stop_reason_: "converged", "stalled", "max_iter", "time_limit" or "interrupted".
+        seed_: The seed that was used. Pass it as `random_state` to repeat the fit.
+        n_features_in_: 2**n, for training states of n qubits.
+        feature_names_in_: The columns' names, if the states came as a data frame.
+        classes_: The sorted classes, for a classifier only.
     """
 
     def __init__(
@@ -256,7 +291,16 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     @own_threads()
     def explain(self) -> Explanation:
-        """Split the loss into noise, floor and the rest, and say what to change."""
+        """Split the loss into noise, floor and the rest, and say what to change.
+
+        Returns:
+            An `Explanation`, which prints as a table. Its `loss` is `noise` + `architecture` +
+            `training`, and parts past the size limits are None. It also has `proved_floor`,
+            `held_out_gap`, `obstruction` and `advice`.
+
+        Raises:
+            InputError: The model is not fitted.
+        """
         fitted = self._result
         if not isinstance(self._origin, Explanation) and fitted.tuned is not None:
             self._origin = explain_tuning(self._origin, fitted)
@@ -265,7 +309,15 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return self._origin
 
     def summary(self) -> dict[str, Any]:
-        """The fitted attributes as plain values, named without their underscore."""
+        """The main fitted attributes, for a log or a table.
+
+        Returns:
+            A dictionary of plain values, named without their underscore. Those that have no meaning
+            for this model are None.
+
+        Raises:
+            InputError: The model is not fitted.
+        """
         fitted = self._result
         names = (
             "structure", "architecture", "replicas", "ancillas", "placement", "readout", "depth",
@@ -280,9 +332,13 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return summary if fitted.classes is None else summary | {"classes": fitted.classes.tolist()}
 
     def plot(self, path: PathLike) -> None:
-        """Draw the loss curves above the proved floor, to a .png, .pdf or .svg file.
+        """Draw the loss curves above the proved floor.
 
-        A sum of terms is solved and not trained, so its picture shows what `explain` has found.
+        Args:
+            path: A .png, .pdf or .svg file.
+
+        Raises:
+            InputError: The model is not fitted, or the path has another suffix.
         """
         explanation, title = self.explain(), f"{self.architecture_}, depth {self.depth_}"
         if explanation.shares:
@@ -291,7 +347,14 @@ class Model(BaseEstimator):  # type: ignore[misc]
             plot_history(self.history_, title, explanation.proved_floor, path)
 
     def save(self, path: PathLike) -> None:
-        """Write the model, whole or not at all, as plain data that `qexpress.load` reads."""
+        """Write the model, whole or not at all, as plain data that `qexpress.load` reads.
+
+        Args:
+            path: The file to write. One that exists is replaced. The example of `load` shows both.
+
+        Raises:
+            InputError: The model is not fitted.
+        """
         parameters = self.get_params() | {"random_state": self._given_seed, "ansatz": None}
         plain = {name: _plain(value) for name, value in parameters.items()}
         write_model(path, plain, self._result, self.explain())

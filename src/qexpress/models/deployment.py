@@ -67,7 +67,24 @@ class DeployableModel(ExportableModel):
 
     @own_threads()
     def shots_needed(self, precision: float, states: Any = None) -> int:
-        """Shots that bring the standard deviation down to `precision`, for these or any states."""
+        """How many shots bring the standard deviation of each output down to `precision`.
+
+        Args:
+            precision: The standard deviation that you want, in the outputs' units.
+            states: The N states to be measured. By default, the count suffices for any state.
+
+        Returns:
+            The shots for one state, over all its circuits.
+
+        Raises:
+            InputError: `precision` is not positive, or the states do not suit the model.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+            >>> model.shots_needed(0.03)
+            1112
+        """
         if states is None:
             return _shots_needed(self._schedule(), precision, None)
         batch = self._checked(states, allow_mixed=False)
@@ -107,12 +124,27 @@ class DeployableModel(ExportableModel):
         backend: Any = None,
         pass_manager: Any = None,
     ) -> Estimate:
-        """Estimate the outputs on a Qiskit V2 sampler, for vectors or preparing circuits.
+        """Estimate the outputs on a Qiskit V2 sampler.
 
         Args:
+            states: (N, 2**n) vectors, or N Qiskit circuits that prepare the states.
+            sampler: Such as Qiskit's `StatevectorSampler`, or a device's `SamplerV2`.
             shots: For each state. They are shared among the settings.
             backend: The device behind the sampler, for which the circuits are transpiled.
             pass_manager: In place of `backend`, for control over the transpilation.
+
+        Returns:
+            An `Estimate` with one row for each state: of `predict`, or of `predict_proba`.
+
+        Raises:
+            InputError: The states do not suit the model, or the shots are too few for its circuits.
+
+        Example:
+            >>> import qexpress as qx
+            >>> from qiskit.primitives import StatevectorSampler
+            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+            >>> model.run([[1, 0]], StatevectorSampler(seed=0), shots=10).values.round(3)
+            array([1.])
         """
         is_calibrated, shots = bool(self._result.calibration), check_shots(shots)
         sampling = Sampling(sampler, backend, pass_manager, keeps_qubits=is_calibrated)
@@ -139,7 +171,22 @@ class DeployableModel(ExportableModel):
         seed: Seed = None,
         allow_mixed: bool = False,
     ) -> Estimate:
-        """The outputs under a Qiskit Aer noise model; exact without `shots`."""
+        """The outputs under a Qiskit Aer noise model. The example of `calibrate` shows it.
+
+        Args:
+            states: (N, 2**n) vectors or (N, 2**n, 2**n) density matrices.
+            noise_model: An Aer `NoiseModel`.
+            shots: How many shots to simulate for each state. None gives the exact result.
+            seed: For the simulated shots.
+            allow_mixed: Take density matrices after training several replicas on pure states.
+
+        Returns:
+            An `Estimate` with one row for each state: of `predict`, or of `predict_proba`.
+
+        Raises:
+            InputError: The states do not suit the model, or `noise_model` is not one.
+            UnavailableError: Qiskit Aer is not installed.
+        """
         batch, rng, groups = self._checked(states, allow_mixed), np.random.default_rng(seed), []
         check_noise_model(noise_model)
         for length, rows in by_length(batch.lengths):
@@ -184,6 +231,9 @@ class DeployableModel(ExportableModel):
                 counts that `estimate` takes.
             shots: For each state. With `noise_model`, None uses exact probabilities.
             seed: For the shots under `noise_model`.
+
+        Returns:
+            The calibrated copy.
 
         Raises:
             InputError: There are too few states, or not exactly one source of measurements.
@@ -244,7 +294,21 @@ class DeployableModel(ExportableModel):
     def prediction_columns(
         self, states: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
     ) -> dict[str, list[Any]]:
-        """Predictions as named columns of plain values, for a table or a data frame."""
+        """Predictions as named columns of plain values, for a table or a data frame.
+
+        Args:
+            states: N states, as in `predict`.
+            shots: How many shots to simulate for each state. None gives the exact result.
+            seed: For the simulated shots.
+            allow_mixed: Take density matrices after training several replicas on pure states.
+
+        Returns:
+            A list of N values under each column's name. With `shots`, standard errors are among
+            them.
+
+        Raises:
+            InputError: The model is not fitted, or the states do not suit it.
+        """
         result = self._outputs(states, shots, seed, allow_mixed)
         if shots is not None:
             return as_columns(result.values, result.standard_errors, self._result.classes)

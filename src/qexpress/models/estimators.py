@@ -1,26 +1,51 @@
 """The scikit-learn estimators."""
 
-from typing import Any, Self
+from inspect import cleandoc
+from typing import Any, Self, overload
 
+from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from qexpress.circuits.task import classification_task, regression_task
+from qexpress.export.shots import Estimate
 from qexpress.inputs.labels import are_classes
 from qexpress.models.base import Model
 from qexpress.models.deployment import DeployableModel
 from qexpress.models.model_file import read_model
 from qexpress.models.settings import Settings
 from qexpress.support.arguments import check_choice
-from qexpress.support.arrays import Seed
+from qexpress.support.arrays import Index, Real, Seed
 from qexpress.support.atomic import PathLike
 from qexpress.support.errors import InputError
 from qexpress.targets.base import Target
 from qexpress.training.journal import Reporter
 
 
+def _around_parameters(introduction: str, example: str) -> str:
+    """An estimator's docstring. `Model` lists the parameters and attributes that they share."""
+    return "\n\n".join(map(cleandoc, (introduction, Model.__doc__ or "", example)))
+
+
 class QNNRegressor(RegressorMixin, DeployableModel):  # type: ignore[misc]
-    __doc__ = Model.__doc__
+    __doc__ = _around_parameters(
+        """A quantum neural network that predicts numbers from states, as a scikit-learn estimator.
+
+        Its bare output is Tr[U^† X U (|0><0| (x) rho^(x)m)]: a circuit U acts on the ancillas and m
+        replicas of the state, and X is measured on the readout wire.
+        """,
+        """
+        Example:
+            >>> import qexpress as qx
+            >>> states = qx.states.haar(n_qubits=1, n_states=20, seed=0)
+            >>> labels = qx.targets.Observable("Z")(states)
+            >>> model = qx.QNNRegressor(random_state=0).fit(states, labels)
+            >>> model.predict([[0.6, 0.8]]).round(3)
+            array([-0.28])
+            >>> model.summary()["replicas"], bool(model.explain().loss < 1e-8)
+            (1, True)
+        """,
+    )
 
     def fit(
         self,
@@ -33,15 +58,24 @@ class QNNRegressor(RegressorMixin, DeployableModel):  # type: ignore[misc]
         resume: bool = False,
         progress: Reporter | None = None,
     ) -> Self:
-        """Minimise the mean squared error.
+        """Choose and train a model, to minimise the mean of (prediction - label)^2.
 
         Args:
-            X: The states: (N, 2**n) vectors or (N, 2**n, 2**n) density matrices.
-            y: The labels: (N,) numbers, or (N, K) for K readout wires.
+            X: N states: (N, 2**n) vectors, (N, 2**n, 2**n) density matrices, a list of `MPS`, or
+                `Shadows`.
+            y: The labels: (N,) numbers, or (N, K) for K outputs.
+            sample_weight: (N,) weights of the states. By default they are equal.
             validation: States and labels whose loss goes into `history_`. They steer nothing.
             checkpoint: A file to which the fit's state is saved about once a second.
             resume: Go on from `checkpoint` if it exists, to the result of an unbroken fit.
             progress: Called with a `Progress` about ten times a second.
+
+        Returns:
+            This estimator, fitted.
+
+        Raises:
+            InputError: The states, the labels or a parameter is not valid.
+            TooLargeError: The job is past a stated limit.
         """
         task = regression_task(X, y, sample_weight)
         held = None if validation is None else regression_task(*_pair(validation))
@@ -56,7 +90,25 @@ class QNNRegressor(RegressorMixin, DeployableModel):  # type: ignore[misc]
         resume: bool = False,
         progress: Reporter | None = None,
     ) -> Self:
-        """Minimise the exact expected error over Haar-random pure states, with no samples."""
+        """Minimise the exact expected error over Haar-random pure states, with no samples.
+
+        Args:
+            target: One of `qexpress.targets`, of known degree.
+            checkpoint, resume, progress: As in `fit`.
+
+        Returns:
+            This estimator, fitted.
+
+        Raises:
+            InputError: `target` is no target or has no known degree, or `batch_size` is set.
+            TooLargeError: The job is past a stated limit.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+            >>> model.predict([[0.6, 0.8]]).round(3)
+            array([-0.28])
+        """
         if not isinstance(target, Target):
             raise InputError(
                 f"target must come from qexpress.targets; received {type(target).__name__}. "
@@ -66,15 +118,34 @@ class QNNRegressor(RegressorMixin, DeployableModel):  # type: ignore[misc]
             raise InputError("fit_target has no samples to batch. Set batch_size=None.")
         return self._fit(target, None, None, checkpoint, resume, progress)
 
+    @overload
+    def predict(
+        self, X: Any, *, shots: None = None, seed: Seed = None, allow_mixed: bool = False
+    ) -> Real: ...
+    @overload
+    def predict(
+        self, X: Any, *, shots: int, seed: Seed = None, allow_mixed: bool = False
+    ) -> Estimate: ...
     def predict(
         self, X: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
-    ) -> Any:
-        """The (N,) or (N, K) outputs; with `shots`, an `Estimate` of them.
+    ) -> Real | Estimate:
+        """The model's outputs on a perfect device.
 
         Args:
+            X: N states: (N, 2**n) vectors, (N, 2**n, 2**n) density matrices, a list of `MPS`, or
+                `Shadows`.
+            shots: How many shots to simulate for each state. None gives the exact result.
+            seed: For the simulated shots.
             allow_mixed: Take density matrices after training several replicas on pure states.
+
+        Returns:
+            (N,) outputs, or (N, K) for K of them; with `shots`, an `Estimate` of those.
+
+        Raises:
+            InputError: The model is not fitted, or the states do not suit it.
         """
-        return self._outputs(X, shots, seed, allow_mixed)
+        outputs: Real | Estimate = self._outputs(X, shots, seed, allow_mixed)
+        return outputs
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -83,11 +154,25 @@ class QNNRegressor(RegressorMixin, DeployableModel):  # type: ignore[misc]
 
 
 class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
-    """Classes of any type, read from ceil(log2(n_classes)) wires.
+    __doc__ = _around_parameters(
+        """A quantum neural network that sorts states into classes, as a scikit-learn estimator.
 
-    Its parameters are those of `QNNRegressor`. Its loss is the mean squared error of the class
-    probabilities, which are those of the readout's outcomes; so its output is always bare.
-    """
+        Classes may be of any type. The model is either one network whose readout bits name the
+        class, or a table or a sum of terms that gives each class a score. Its `output` cannot be
+        "affine".
+        """,
+        """
+        Example:
+            >>> import qexpress as qx
+            >>> states = qx.states.haar(n_qubits=1, n_states=20, seed=0)
+            >>> sides = ["up" if z > 0 else "down" for z in qx.targets.Observable("Z")(states)]
+            >>> model = qx.QNNClassifier(replicas=1, ancillas=0, random_state=0).fit(states, sides)
+            >>> model.predict([[1, 0], [0, 1]]).tolist()
+            ['up', 'down']
+            >>> model.predict_proba([[1, 0]]).shape
+            (1, 2)
+        """,
+    )
 
     def fit(
         self,
@@ -100,7 +185,22 @@ class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
         resume: bool = False,
         progress: Reporter | None = None,
     ) -> Self:
-        """As `QNNRegressor.fit`, with one class for each state."""
+        """Choose and train a model that tells the classes apart.
+
+        Args:
+            X: N states: (N, 2**n) vectors, (N, 2**n, 2**n) density matrices, a list of `MPS`, or
+                `Shadows`.
+            y: (N,) classes, such as names or integers.
+            sample_weight: (N,) weights of the states. By default they are equal.
+            validation, checkpoint, resume, progress: As in `QNNRegressor.fit`.
+
+        Returns:
+            This estimator, fitted.
+
+        Raises:
+            InputError: The states, the classes or a parameter is not valid.
+            TooLargeError: The job is past a stated limit.
+        """
         task, classes = classification_task(X, y, sample_weight)
         held = None
         if validation is not None:
@@ -108,21 +208,61 @@ class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
         names = self._column_names(X, validation)
         return self._fit(task, classes, held, checkpoint, resume, progress, names)
 
+    @overload
+    def predict_proba(
+        self, X: Any, *, shots: None = None, seed: Seed = None, allow_mixed: bool = False
+    ) -> Real: ...
+    @overload
+    def predict_proba(
+        self, X: Any, *, shots: int, seed: Seed = None, allow_mixed: bool = False
+    ) -> Estimate: ...
     def predict_proba(
         self, X: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
-    ) -> Any:
-        """(N, n_classes): each class's chance in one shot; with `shots`, an `Estimate`."""
-        outputs = self._outputs(X, shots, seed, allow_mixed)
-        if shots is not None:
+    ) -> Real | Estimate:
+        """The probability of each class.
+
+        For one network whose readout bits name the class, it is the distribution of one shot. For a
+        table or a sum of terms, it is the calibrated softmax of the classes' scores.
+
+        Args:
+            X: N states: (N, 2**n) vectors, (N, 2**n, 2**n) density matrices, a list of `MPS`, or
+                `Shadows`.
+            shots: How many shots to simulate for each state. None gives the exact result.
+            seed: For the simulated shots.
+            allow_mixed: Take density matrices after training several replicas on pure states.
+
+        Returns:
+            (N, n_classes) probabilities in the order of `classes_`; with `shots`, an `Estimate`.
+
+        Raises:
+            InputError: The model is not fitted, or the states do not suit it.
+        """
+        outputs: Real | Estimate = self._outputs(X, shots, seed, allow_mixed)
+        if isinstance(outputs, Estimate):
             return outputs
         return outputs.clip(0, 1) if self._result.measurement.is_vote else softmax(outputs, axis=1)
 
     def predict(
         self, X: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
-    ) -> Any:
-        """The most likely class; with `shots`, the most frequent one."""
+    ) -> NDArray[Any]:
+        """The class to which `predict_proba` gives the highest probability.
+
+        Args:
+            X: N states: (N, 2**n) vectors, (N, 2**n, 2**n) density matrices, a list of `MPS`, or
+                `Shadows`.
+            shots: How many shots to simulate for each state. None gives the exact result.
+            seed: For the simulated shots.
+            allow_mixed: Take density matrices after training several replicas on pure states.
+
+        Returns:
+            (N,) entries of `classes_`.
+
+        Raises:
+            InputError: The model is not fitted, or the states do not suit it.
+        """
         outputs = self._outputs(X, shots, seed, allow_mixed)
-        return self.classes_[(outputs if shots is None else outputs.values).argmax(axis=1)]
+        best: Index = (outputs if shots is None else outputs.values).argmax(axis=1)
+        return self.classes_[best]
 
     def _settings(self) -> Settings:
         check_choice("A classifier's output", self.output, ("auto", "bare", "table"))
@@ -141,7 +281,26 @@ def _pair(validation: Any) -> tuple[Any, Any]:
 
 
 def load(path: PathLike) -> QNNRegressor | QNNClassifier:
-    """Read a model that `save` wrote."""
+    """Read a model that `save` wrote. The file is plain data, and nothing in it is run.
+
+    Args:
+        path: The model file.
+
+    Returns:
+        The fitted regressor or classifier.
+
+    Raises:
+        InputError: The file cannot be read, or holds no valid model.
+
+    Example:
+        >>> import qexpress as qx
+        >>> from tempfile import TemporaryDirectory
+        >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+        >>> with TemporaryDirectory() as folder:
+        ...     model.save(f"{folder}/model.npz")
+        ...     qx.load(f"{folder}/model.npz").loss_ == model.loss_
+        True
+    """
     parameters, fitted, explanation = read_model(path, list(QNNRegressor().get_params()))
     parameters["ansatz"] = fitted.tuned and fitted.tuned.ansatz
     model = (QNNRegressor if fitted.classes is None else QNNClassifier)(**parameters)

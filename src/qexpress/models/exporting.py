@@ -1,8 +1,9 @@
 """A fitted model's circuits, in other frameworks."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from qexpress.circuits.measurement import Measurement, NotOneCircuitError
 from qexpress.circuits.network import Network
@@ -18,6 +19,11 @@ from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import Real
 from qexpress.support.atomic import PathLike
 from qexpress.support.errors import InputError
+
+if TYPE_CHECKING:
+    from cirq import Circuit
+    from pennylane import QNode
+    from qiskit import QuantumCircuit
 
 
 class ExportableModel(Model):
@@ -39,7 +45,7 @@ class ExportableModel(Model):
         values = self._deployed.network.outcome_values
         return values[0] if len(values) == 1 else values
 
-    def circuits(self, preparation: Any = None) -> list[Any]:
+    def circuits(self, preparation: Any = None) -> "list[QuantumCircuit]":
         """The Qiskit circuits that measure one state, one for each setting.
 
         Run each for its `metadata["share"]` of the shots, and pass the counts to `estimate`. The
@@ -66,37 +72,125 @@ class ExportableModel(Model):
         return [self.to_qiskit(preparation=preparation, setting=k) for k in range(n_settings)]
 
     def for_length(self, n_qubits: int) -> Self:
-        """A copy of a shared model, whose exports are for chains of this length."""
+        """A copy of a shared model, whose exports are for chains of this length.
+
+        Args:
+            n_qubits: The length of the chain.
+
+        Returns:
+            The copy. This model does not change.
+
+        Raises:
+            InputError: The model cannot take this length, or was calibrated at another.
+        """
         self._schedule(n_qubits := check_integer("n_qubits", n_qubits))
         return self._with(replace(self._result, measurement=self._result.measurement.on(n_qubits)))
 
     def to_qasm(
         self, *, version: int = 2, preparation: Any = None, setting: int | None = None
     ) -> str:
-        """OpenQASM text. `q[i]` is wire i, and the comments say how bits become predictions."""
+        """The circuit in OpenQASM.
+
+        Args:
+            version: 2 or 3.
+            preparation: A (2**n,) state vector or a Qiskit circuit, to add on every replica.
+            setting: Which of `circuits` to take, for a model that has several.
+
+        Returns:
+            The text. `q[i]` is wire i, and the comments say how bits become predictions.
+
+        Raises:
+            InputError: The model has several circuits and `setting` names none of them, or the
+                preparation does not suit it.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+            >>> "OPENQASM 2.0;" in model.to_qasm()
+            True
+            >>> model.to_qiskit(preparation=[0.6, 0.8]).num_qubits
+            1
+            >>> len(model.to_cirq().all_qubits()), callable(model.to_pennylane())
+            (1, True)
+        """
         network, facts = self._one_circuit(setting, preparation)
         return qasm.to_qasm(network, version=version, preparation=preparation, facts=facts)
 
     def to_qiskit(
         self, *, preparation: Any = None, measure: bool = True, setting: int | None = None
-    ) -> Any:
-        """A `QuantumCircuit`, with `preparation` on every replica if it is given."""
+    ) -> "QuantumCircuit":
+        """The circuit in Qiskit. The example of `to_qasm` shows it.
+
+        Args:
+            preparation: A (2**n,) state vector or a Qiskit circuit, to add on every replica.
+            measure: Whether to end by measuring readout wire k into bit k of the register `c`.
+            setting: Which of `circuits` to take, for a model that has several.
+
+        Returns:
+            A `QuantumCircuit` in which qubit i is wire i. Its `metadata` says how to read the bits.
+
+        Raises:
+            InputError: The model has several circuits and `setting` names none of them, or the
+                preparation does not suit it.
+        """
         return self._export(qiskit_circuit.to_qiskit, preparation, measure, setting)
 
     def to_pennylane(
         self, *, preparation: Any = None, measure: bool = True, setting: int | None = None
-    ) -> Any:
-        """A QNode of the bare output or the outcomes' chances; without `measure`, a function."""
+    ) -> "QNode | Callable[..., None]":
+        """The circuit in PennyLane. The example of `to_qasm` shows it.
+
+        Args:
+            preparation: A (2**n,) state vector, a quantum function or a QNode, to add on every
+                replica. A function's arguments become the export's.
+            measure: False gives a quantum function that only applies the gates.
+            setting: Which of `circuits` to take, for a model that has several.
+
+        Returns:
+            A QNode on `default.qubit`. It gives the bare output; or for a classifier or a table,
+            the probability of each outcome.
+
+        Raises:
+            InputError: The model has several circuits and `setting` names none of them, or the
+                preparation does not suit it.
+            UnavailableError: PennyLane is not installed.
+        """
         return self._export(pennylane_circuit.to_pennylane, preparation, measure, setting)
 
     def to_cirq(
         self, *, preparation: Any = None, measure: bool = True, setting: int | None = None
-    ) -> Any:
-        """A `cirq.Circuit` in which `LineQubit(i)` is wire i."""
+    ) -> "Circuit":
+        """The circuit in Cirq. The example of `to_qasm` shows it.
+
+        Args:
+            preparation: A (2**n,) state vector or a Cirq circuit, to add on every replica.
+            measure: Whether to end by measuring the readout wires.
+            setting: Which of `circuits` to take, for a model that has several.
+
+        Returns:
+            A `cirq.Circuit` in which `LineQubit(i)` is wire i.
+
+        Raises:
+            InputError: The model has several circuits and `setting` names none of them, or the
+                preparation does not suit it.
+            UnavailableError: Cirq is not installed.
+        """
         return self._export(cirq_circuit.to_cirq, preparation, measure, setting)
 
     def draw(self, path: PathLike | None = None, *, setting: int | None = None) -> str:
-        """The circuit as text. With a path to a .png, .pdf or .svg file, also a picture there."""
+        """Draw the circuit, as in `print(model.draw())`.
+
+        Args:
+            path: A .png, .pdf or .svg file, if you want a picture too.
+            setting: Which of `circuits` to take, for a model that has several.
+
+        Returns:
+            The drawing as text.
+
+        Raises:
+            InputError: The model has several circuits and `setting` names none of them, or the path
+                has another suffix.
+        """
         return drawing.draw(self._one_circuit(setting)[0], path)
 
     def _export(self, write: Any, preparation: Any, measure: bool, setting: int | None) -> Any:
