@@ -1,6 +1,6 @@
 """Targets that sum over all Pauli strings."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import combinations
 
 import numpy as np
@@ -12,9 +12,10 @@ from qexpress.hilbert.replicas import cyclic_shift, identity, qubitwise_product
 from qexpress.hilbert.subsystems import reduced_states
 from qexpress.inputs.batches import ManyBody
 from qexpress.support.arguments import check_integer
-from qexpress.support.arrays import COMPLEX_BYTES, Complex, Real
+from qexpress.support.arrays import COMPLEX_BYTES, Complex, Index, Real
 from qexpress.support.errors import TooLargeError
 from qexpress.support.memory import require_memory
+from qexpress.support.threads import own_threads, run_parts, share
 from qexpress.targets.base import CHUNK_ENTRIES, Target, in_chunks
 from qexpress.targets.subsystem import check_subsystem
 from qexpress.targets.terms import MAX_WIRES, LocalTerms, PurityTerms
@@ -34,6 +35,21 @@ def _check_summable(name: str, n_qubits: int) -> None:
         )
 
 
+def _pauli_sum(states: Complex, summed: Callable[[Index, Real], Real]) -> Real:
+    """For each state, the total of `summed(masks, squares)`, which sums a block's last axis."""
+    total = np.zeros(2 * len(states))
+    for masks, squares in squared_pauli_expectations(states):
+        total += summed(masks, squares).reshape(len(masks), -1).sum(axis=0)
+    return total[::2] + total[1::2]
+
+
+def _in_threads(formula: Callable[[Complex], Real], states: Complex, n_summed: int) -> Real:
+    """Share the states among the threads, for a sum over the strings on `n_summed` qubits."""
+    with own_threads():
+        parts = share(len(states), len(states) * 8 * n_summed * 4**n_summed)
+        return np.concatenate(run_parts(lambda part: formula(states[part]), parts))
+
+
 class StabilizerPurity(Target):
     """sum_P <P>^4 / d over all Pauli strings P: 1 for a stabilizer state, less with magic.
 
@@ -47,11 +63,12 @@ class StabilizerPurity(Target):
         self.n_qubits = check_integer("n_qubits", n_qubits)
         _check_summable("n_qubits", self.n_qubits)
 
-    @in_chunks
     def _labels(self, states: Complex) -> Real:
-        total = np.zeros(len(states))
-        for _, squares in squared_pauli_expectations(states, CHUNK_ENTRIES):
-            total += np.einsum("nxz,nxz->n", squares, squares)
+        return _in_threads(self._purity, states, self.n_qubits)
+
+    @in_chunks
+    def _purity(self, states: Complex) -> Real:
+        total = _pauli_sum(states, lambda _, squares: np.vecdot(squares, squares))
         return total / (1 << self.n_qubits)
 
     def _operator(self) -> sparse.csr_array:
@@ -98,8 +115,11 @@ class ConcentratableEntanglement(Target):
             return self._labels(dense.factors[:, 0])
         return super()._many_body_labels(batch)
 
-    @in_chunks
     def _labels(self, states: Complex) -> Real:
+        return _in_threads(self._entanglement, states, len(self.subsystem))
+
+    @in_chunks
+    def _entanglement(self, states: Complex) -> Real:
         if len(self.subsystem) == self.n_qubits:
             return 1 - self._mean_purity(states)
         size = 4 ** len(self.subsystem)
@@ -112,11 +132,10 @@ class ConcentratableEntanglement(Target):
 
     def _mean_purity(self, states: Complex) -> Real:
         # (1 + SWAP) / 2 = (3 II + XX + YY + ZZ) / 4, so each letter other than I costs a third.
-        total, bits = np.zeros(len(states)), np.arange(states.shape[1])
         weights = 0.75 ** len(self.subsystem) / 3.0 ** np.arange(len(self.subsystem) + 1)
-        for masks, squares in squared_pauli_expectations(states, CHUNK_ENTRIES):
-            total += np.tensordot(squares, weights[np.bitwise_count(masks[:, None] | bits)])
-        return total
+        return _pauli_sum(
+            states, lambda masks, squares: squares @ weights[np.bitwise_count(masks), None]
+        )
 
     def _operator(self) -> sparse.csr_array:
         passes, untested = (identity(4) + cyclic_shift(2)) / 2, identity(4)
