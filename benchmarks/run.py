@@ -33,6 +33,7 @@ SECTIONS = {
     "torino": "devices.on_torino",
     "coverage": "devices.coverage",
     "reading": "reading.main",
+    "qasm": "reading.qasm",
     "windows": "windows.main",
     "sweeps": "sweeps.main",
     "everything": "everything.main",

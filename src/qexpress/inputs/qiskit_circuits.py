@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from qexpress.inputs.dense_register import DenseRegister
 from qexpress.support.arrays import COMPLEX_BYTES, Complex
 from qexpress.support.errors import InputError
 from qexpress.support.memory import require_memory
@@ -16,21 +17,37 @@ _IDLING = ("barrier", "delay")
 def run_qiskit(circuit: Any, name: str) -> Complex:
     """The (2**n,) state that a Qiskit circuit prepares before its final measurements."""
     from qiskit.exceptions import QiskitError
-    from qiskit.quantum_info import Statevector
 
     circuit, n_qubits = undo_layout(circuit)
     require_simulation_memory(circuit.num_qubits, name)
     if circuit.parameters:
         raise InputError(f"{name} has unbound parameters. Call assign_parameters first.")
-    circuit = circuit.remove_final_measurements(inplace=False)
-    check_one_outcome(circuit, circuit.qubits, set(), name)
+    if not all(step.is_standard_gate() for step in circuit.data):
+        circuit = circuit.remove_final_measurements(inplace=False)
+        check_one_outcome(circuit, circuit.qubits, set(), name)
     try:
-        state = Statevector(circuit).reverse_qargs().data.reshape(2**n_qubits, -1)
+        state = _simulate(circuit).reshape(2**n_qubits, -1)
     except QiskitError as error:
         raise InputError(f"{name} cannot be simulated: {error.message}") from error
     if np.linalg.norm(state[:, 1:]) > 1e-5:
         raise InputError(f"{name} acts on qubits outside its layout. Pass it untranspiled.")
     return np.asarray(state[:, 0])
+
+
+def _simulate(circuit: Any) -> Complex:
+    """The state, with qubit 0 first. Qiskit is slow by the gate, so it gets only unusual steps."""
+    from qiskit.quantum_info import Statevector
+
+    wire_of = {qubit: wire for wire, qubit in enumerate(circuit.qubits)}
+    register = DenseRegister(circuit.num_qubits, np.exp(1j * float(circuit.global_phase)))
+    for step in circuit.data:
+        wires = [wire_of[qubit] for qubit in step.qubits]
+        if step.is_standard_gate():
+            register.apply(step.matrix, wires[::-1])  # Qiskit's first qubit is the lowest bit.
+        elif step.name != "barrier":
+            bits = [circuit.num_qubits - 1 - wire for wire in wires]
+            register.load(Statevector(register.vector()).evolve(step.operation, bits).data)
+    return register.vector()
 
 
 def undo_layout(circuit: Any) -> tuple[Any, int]:
