@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from math import comb
 
 import numpy as np
 
@@ -32,6 +33,14 @@ class Case:
         count = (self.n_classes - 1).bit_length() if self.n_classes else 1
         first = (self.n_wires - count + 1) // 2
         return list(range(first, first + count))
+
+    @property
+    def span(self) -> int:
+        """The dimension of the space that the wire states can fill."""
+        dimension = 2**self.n_qubits
+        if self.rank > 1:
+            return dimension**self.replicas
+        return comb(dimension + self.replicas - 1, self.replicas)
 
     def factors(self) -> np.ndarray:
         """(N, rank, d) rows a, for the states sum |a><a|."""

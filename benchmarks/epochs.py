@@ -1,17 +1,24 @@
 """One full-batch Adam epoch through `fit`, beside one loss and gradient of each peer.
 
 Our time is a whole `fit` divided by its epochs, so it includes the set-up and Adam's update. A
-peer's time includes neither, nor its compilation.
+peer's time includes neither, nor its compilation. To run fewer peers, name them, as in
+PEERS="PennyLane,Reduced JAX".
 """
 
+import os
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 from cases import BETWEEN, CASES, RICHER, Case
 from measuring import duration, fastest, heading, isolated, peak_megabytes, row, timed
 
-# Lightning takes the states one by one, so a few of them give its time for all.
-LIGHTNING_STATES = 4
+# These take the states one by one, so a few of them give the time for all.
+ONE_BY_ONE, FEW_STATES = ("Lightning", "Qulacs"), 4
+REDUCED = "Reduced JAX"
+CHOSEN = os.environ.get("PEERS")
+# To the fastest peer that pushes every state, and to the fastest of all, for each case run.
+RATIOS: dict[str, list[float]] = {"Ratio": [], "Ratio with reduction": []}
 
 
 def _our_loss(case: Case) -> float:
@@ -42,8 +49,8 @@ def ours(case: Case) -> dict:
         assert estimator(**shape, **options, max_iter=epochs).fit(states, labels).n_iter_ == epochs
 
     first_call = timed(fit, 1)[0]
-    epochs = int(np.clip(40 / timed(fit, 10)[0], 60, 10_000))
-    seconds = fastest(lambda: fit(epochs)) / epochs
+    epochs = int(np.clip(20 / timed(fit, 10)[0], 60, 10_000))
+    seconds = fastest(lambda: fit(epochs), seconds=1) / epochs
     return {
         "seconds": seconds,
         "first": first_call,
@@ -57,7 +64,9 @@ def peer(name: str, case: Case) -> dict:
 
     gradient, angles = PEERS[name](case), case.angles()
     first_call, (loss, _) = timed(gradient, angles)
-    seconds = fastest(lambda: gradient(angles))
+    # These compile nothing, so one long call gives their time.
+    is_settled = name in ONE_BY_ONE and first_call > 2
+    seconds = timed(gradient, angles)[0] if is_settled else fastest(lambda: gradient(angles), 1)
     return {
         "seconds": seconds,
         "first": first_call,
@@ -66,20 +75,21 @@ def peer(name: str, case: Case) -> dict:
     }
 
 
-def _checked_peer(name: str, case: Case) -> dict:
-    timed_case = (
-        replace(case, n_states=min(case.n_states, LIGHTNING_STATES))
-        if name == "Lightning"
-        else case
-    )
+def _checked_peer(name: str, case: Case) -> dict | None:
+    """None where the reduction would push no fewer states."""
+    if name == REDUCED and case.span >= case.n_states * case.rank**case.replicas:
+        return None
+    count = min(case.n_states, FEW_STATES) if name in ONE_BY_ONE else case.n_states
+    timed_case = replace(case, n_states=count)
     result = isolated(peer, name, timed_case)
-    result["seconds"] *= case.n_states / timed_case.n_states
+    result["seconds"] *= case.n_states / count
     result["difference"] = abs(result["loss"] - _our_loss(timed_case))
     assert result["difference"] < 1e-12, f"{name} computes another loss"
     return result
 
 
 def compare(cases: dict[str, Case], names: list[str]) -> None:
+    names = [name for name in [*names, REDUCED] if not CHOSEN or name in CHOSEN.split(",")]
     heading(
         "Case",
         "n, m, a",
@@ -87,25 +97,33 @@ def compare(cases: dict[str, Case], names: list[str]) -> None:
         "N",
         "qexpress",
         *names,
-        "Ratio",
+        *RATIOS,
         "First call: ours, peer",
         "Peak MB: ours, peer",
         "Loss differs by",
     )
     for label, case in cases.items():
-        peers = [_checked_peer(name, case) for name in names]
-        our, best = isolated(ours, case), min(peers, key=lambda result: result["seconds"])
+        results = {name: _checked_peer(name, case) for name in names}
+        peers = {name: result for name, result in results.items() if result}
+        our, seconds = isolated(ours, case), itemgetter("seconds")
+        best = min((peers[name] for name in peers if name != REDUCED), key=seconds)
+        rivals = best, min(peers.values(), key=seconds)
+        for ratios, rival in zip(RATIOS.values(), rivals, strict=True):
+            ratios.append(rival["seconds"] / our["seconds"])
         row(
             label,
             f"{case.n_qubits}, {case.replicas}, {case.ancillas}",
             case.depth,
             case.n_states,
-            *(duration(result["seconds"]) for result in [our, *peers]),
-            f"{best['seconds'] / our['seconds']:.1f}x",
+            *(duration(each["seconds"]) if each else "-" for each in [our, *results.values()]),
+            *(f"{ratios[-1]:.1f}x" for ratios in RATIOS.values()),
             f"{duration(our['first'])}, {duration(best['first'])}",
             f"{our['memory']:.0f}, {best['memory']:.0f}",
-            f"{max(result['difference'] for result in peers):.0e}",
+            f"{max(result['difference'] for result in peers.values()):.0e}",
         )
+    heading("Over this run so far", "Cases", "Median", "Least", "Most")
+    for name, ratios in RATIOS.items():
+        row(name, len(ratios), *(f"{pick(ratios):.1f}x" for pick in (np.median, min, max)))
 
 
 def machine() -> None:
@@ -115,11 +133,11 @@ def machine() -> None:
 
 
 def main() -> None:
-    compare(CASES, ["JAX", "PennyLane", "TensorCircuit", "Lightning"])
+    compare(CASES, ["JAX", "PennyLane", "TensorCircuit", "Lightning", "Qulacs"])
 
 
 def between() -> None:
-    compare(BETWEEN, ["JAX", "PennyLane", "TensorCircuit"])
+    compare(BETWEEN, ["JAX", "PennyLane", "TensorCircuit", "Qulacs"])
 
 
 def richer() -> None:

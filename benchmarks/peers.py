@@ -1,7 +1,7 @@
 """The same loss in other libraries. Each takes a case, and gives angles -> (loss, gradient).
 
-All but Lightning run under `jax.jit`, with the batch vectorised, the data passed as arguments
-rather than baked in, and all gates made by one mapped `expm`.
+All but Lightning and Qulacs run under `jax.jit`, with the batch vectorised, the data passed as
+arguments rather than baked in, and all gates made by one mapped `expm`.
 """
 
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from cases import Case
+from scipy.linalg import expm, hadamard
 
 jax.config.update("jax_enable_x64", True)
 
@@ -36,7 +37,7 @@ def _compiled(case: Case, measure, inputs) -> Gradient:
         return jnp.mean((outputs - labels) ** 2)
 
     step = jax.jit(jax.value_and_grad(loss))
-    data = jnp.asarray(inputs), jnp.asarray(case.labels())
+    data = jax.tree.map(jnp.asarray, (inputs, case.labels()))
     return lambda angles: jax.block_until_ready(step(angles, *data))
 
 
@@ -57,6 +58,29 @@ def plain_jax(case: Case) -> Gradient:
         return expect_x(case, evolve(case, gates, columns))
 
     return _compiled(case, measure, case.wire_states().T)
+
+
+def reduced_jax(case: Case) -> Gradient:
+    """Push only a basis of the states' span, as qexpress does, and read the readout's matrix."""
+    rows = case.wire_states()
+    basis = np.linalg.svd(rows, full_matrices=False)[2][: case.span]
+    coordinates = rows @ basis.conj().T
+    n_outcomes = 2 ** len(case.readout)
+    hadamards = hadamard(n_outcomes) / np.sqrt(n_outcomes)
+
+    def measure(gates, inputs):
+        columns, coordinates = inputs
+        blocks = evolve(case, gates, columns).reshape(
+            2 ** case.readout[0], n_outcomes, -1, case.span
+        )
+        if case.n_classes:
+            blocks = jnp.einsum("op,apbi->aobi", hadamards, blocks)
+            matrices = jnp.einsum("aobi,aobj->oij", blocks.conj(), blocks)
+            return ((coordinates.conj() @ matrices) * coordinates).real.sum(axis=2).T
+        matrix = jnp.einsum("abi,abj->ij", blocks[:, 0].conj(), blocks[:, 1])
+        return 2 * ((coordinates.conj() @ matrix) * coordinates).real.sum(axis=1)
+
+    return _compiled(case, measure, (basis.T, coordinates))
 
 
 def pennylane_circuit(case: Case):
@@ -135,9 +159,55 @@ def lightning(case: Case) -> Gradient:
     return gradient
 
 
+def qulacs_backprop(case: Case) -> Gradient:
+    """Backpropagation in C++, one state at a time, with rotations placed as for Lightning.
+
+    It always starts from |0...0>, so Hadamards and one diagonal matrix load each state.
+    """
+    import qulacs
+
+    def circuit_for(row):
+        circuit = qulacs.ParametricQuantumCircuit(case.n_wires)
+        for wire in range(case.n_wires):
+            circuit.add_H_gate(wire)
+        circuit.add_gate(qulacs.gate.DiagonalMatrix([*range(case.n_wires)], row * len(row) ** 0.5))
+        for gate, pair in zip(gates, case.pairs, strict=True):
+            bits = [case.n_wires - 1 - wire for wire in reversed(pair)]  # The lowest bit is first.
+            local = [circuit.add_parametric_RX_gate, circuit.add_parametric_RY_gate]
+            local = [(add, bit) for bit in bits for add in (*local, circuit.add_parametric_RZ_gate)]
+            for add, bit in local:
+                add(bit, 0.0)
+            circuit.add_dense_matrix_gate(bits, gate)
+            for add, bit in local:
+                add(bit, 0.0)
+            for axis in (1, 2, 3):
+                circuit.add_parametric_multi_Pauli_rotation_gate(bits, [axis, axis], 0.0)
+        return circuit
+
+    # The circuits are built once, at the case's angles, so setting new ones is not timed.
+    gates = expm(1j * np.einsum("gk,kab->gab", case.angles(), _GENERATORS))
+    circuits, labels = [circuit_for(row) for row in case.wire_states()], case.labels()
+    readout, state = qulacs.Observable(case.n_wires), qulacs.QuantumState(case.n_wires)
+    readout.add_operator(1.0, f"X {case.n_wires - 1 - case.readout[0]}")
+
+    def output(circuit):
+        state.set_zero_state()
+        circuit.update_quantum_state(state)
+        return readout.get_expectation_value(state)
+
+    def gradient(_):
+        errors = np.array([output(circuit) for circuit in circuits]) - labels
+        jacobians = np.array([circuit.backprop(readout) for circuit in circuits])
+        return np.mean(errors**2), 2 * errors @ jacobians / len(errors)
+
+    return gradient
+
+
 PEERS = {
     "JAX": plain_jax,
     "PennyLane": pennylane_jax,
     "TensorCircuit": tensorcircuit,
     "Lightning": lightning,
+    "Qulacs": qulacs_backprop,
+    "Reduced JAX": reduced_jax,
 }

@@ -1,5 +1,6 @@
 """How soon a whole fit, with its automatic choices, reaches its answer."""
 
+import os
 import time
 import warnings
 from dataclasses import dataclass
@@ -14,7 +15,10 @@ from sklearn.svm import SVC
 import qexpress as qx
 
 N_STATES = 500
-PEER_GOAL, PEER_SECONDS = 1e-10, 120
+N_STARTS = 20
+PEER_GOAL = 1e-10
+# The limit for each start of L-BFGS. Adam has at most 10 s.
+PEER_SECONDS = float(os.environ.get("PEER_SECONDS", "120"))
 # The target, replicas, ancillas, and the depths that the peer is given.
 TASKS = {
     "magnetization": (qx.targets.Magnetization(3), 1, 1, (12, 24)),
@@ -38,7 +42,7 @@ def fresh_loss(model, target) -> float:
 
 
 def peer_solution(case: TargetCase, optimizer: str) -> tuple[float, float]:
-    """Seconds to `PEER_GOAL` and the loss reached, for the middle of three starts."""
+    """Seconds to `PEER_GOAL` and the loss reached, for the middle of `N_STARTS` starts."""
     import jax
     from jax.example_libraries.optimizers import adam
     from peers import pennylane_jax
@@ -48,7 +52,10 @@ def peer_solution(case: TargetCase, optimizer: str) -> tuple[float, float]:
 
     def attempt(seed: int) -> tuple[float, float]:
         angles, least = np.random.default_rng(seed).normal(scale=0.3, size=shape), np.inf
-        start, limit = time.perf_counter(), PEER_SECONDS if optimizer == "L-BFGS" else 10
+        start, limit = (
+            time.perf_counter(),
+            PEER_SECONDS if optimizer == "L-BFGS" else min(PEER_SECONDS, 10),
+        )
 
         def evaluate(flat):
             nonlocal least
@@ -71,10 +78,12 @@ def peer_solution(case: TargetCase, optimizer: str) -> tuple[float, float]:
             pass
         return time.perf_counter() - start, least
 
-    results = [attempt(0)]
-    if results[0][0] < 9:
-        results += [attempt(1), attempt(2)]
-    return sorted(results, key=_rank)[len(results) // 2]
+    results = []
+    for seed in range(N_STARTS):
+        results.append(attempt(seed))
+        if sum(loss > PEER_GOAL for _, loss in results) > N_STARTS // 2:
+            break  # The middle start misses the goal, whatever the rest do.
+    return sorted(results, key=_rank)[(len(results) - 1) // 2]
 
 
 def _rank(result: tuple[float, float]) -> tuple[float, float]:
@@ -95,7 +104,7 @@ def main() -> None:
     )
     for name, (target, replicas, ancillas, depths) in TASKS.items():
         times, losses = [], []
-        for seed in range(20):
+        for seed in range(N_STARTS):
             states = qx.states.haar(target.n_qubits, N_STATES, seed=seed)
             model = qx.QNNRegressor(replicas=replicas, ancillas=ancillas, random_state=seed)
             times.append(timed(model.fit, states, target(states))[0])
@@ -115,7 +124,7 @@ def main() -> None:
         seconds, loss = peers[best]
         row(
             name,
-            f"{sum(loss <= 1e-20 for loss in losses)} of 20",
+            f"{sum(loss <= 1e-20 for loss in losses)} of {N_STARTS}",
             max(losses),
             duration(median(times)),
             best,
