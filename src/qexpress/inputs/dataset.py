@@ -43,12 +43,15 @@ _QUANTITY = re.compile(r"\D{0,2}[\d,]*[.,]\d+ ?\D{0,8}")
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Checked states and their labels.
+    """Checked states and their labels, as `read_dataset` returns them.
 
-    `states` is (N, 2**n) or (N, 2**n, 2**n), with qubit 0 as the most significant bit;
-    or a list of `MPS`; or `Shadows`.
-    `labels` is (N,) or (N, K) floats, (N,) class names, or None.
-    `qubit_order` is that of the file, and `notes` are the choices made in reading it.
+    Attributes:
+        states: (N, 2**n) vectors or (N, 2**n, 2**n) density matrices, with qubit 0 as the most
+            significant bit; or a list of `MPS`; or `Shadows`.
+        labels: (N,) or (N, K) floats, (N,) class names, or None.
+        qubit_order: That of the file, "big" or "little".
+        notes: The choices that were made in reading it.
+        n_qubits: n, the qubits of one state.
     """
 
     states: Any
@@ -110,6 +113,21 @@ def read_dataset(
         kind: "vectors" or "matrices", for rows that could also be flattened density matrices.
         matrix_order: "column-major" for density matrices that were saved column by column.
         project: Replace each density matrix by the nearest state, however negative it is.
+
+    Returns:
+        A `Dataset`. Its `summary()` says how the file was read.
+
+    Raises:
+        InputError: The file cannot be read, can be read in several ways, or does not hold valid
+            states and labels.
+
+    Example:
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     np.savez(f"{folder}/data.npz", states=np.eye(4)[:3], labels=[0.1, 0.2, 0.3])
+        ...     data = read_dataset(f"{folder}/data.npz")
+        >>> data.n_qubits, data.labels.tolist()
+        (2, [0.1, 0.2, 0.3])
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"path must name a file or a folder; received {type(path).__name__}.")

@@ -33,7 +33,21 @@ def as_states(
 
 
 def nearest_states(estimates: Any) -> Complex:
-    """The density matrices nearest to (N, d, d) estimates whose eigenvalues may be negative."""
+    """The density matrices nearest to estimates whose eigenvalues may be negative.
+
+    Args:
+        estimates: (N, 2**n, 2**n) Hermitian matrices of trace 1, as linear tomography gives.
+
+    Returns:
+        Density matrices of the same shape.
+
+    Raises:
+        InputError: The shape is wrong, or an entry is not finite.
+
+    Example:
+        >>> np.allclose(nearest_states([np.diag([1.1, -0.1])]), np.diag([1, 0]))
+        True
+    """
     return as_states(estimates, name="estimates", project=True)
 
 

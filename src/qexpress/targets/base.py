@@ -63,6 +63,14 @@ class Target(ABC):
         n_qubits: The qubits of one input state.
         degree: m, or None for a function that has no known operator.
         accepts_mixed: Whether it is defined for density matrices too.
+
+    Example:
+        >>> from qexpress.targets import Observable
+        >>> target = 2 * Observable("Z") ** 2 + 1
+        >>> target.degree, target([[1, 0]])
+        (2, array([3.]))
+        >>> target.operator().shape, target.symmetric_operator().shape
+        ((4, 4), (3, 3))
     """
 
     n_qubits: int
@@ -113,7 +121,16 @@ class Target(ABC):
         return self._labels(checked)
 
     def operator(self) -> Complex:
-        """O, as a dense Hermitian (d**m, d**m) matrix. Replica 0 is most significant."""
+        """The operator O in y = Tr[O rho^(x)m].
+
+        Returns:
+            A dense Hermitian (d**m, d**m) matrix, for d = 2**n_qubits. Replica 0 is most
+            significant.
+
+        Raises:
+            InputError: The target has no known degree.
+            TooLargeError: The result does not fit in memory.
+        """
         require_memory(
             COMPLEX_BYTES * 4 ** (self.n_qubits * self._known_degree()),
             f"The dense operator of {self!r}",
@@ -123,7 +140,15 @@ class Target(ABC):
         return matrix
 
     def symmetric_operator(self) -> sparse.csr_array:
-        """B^T O B, sparse, for the symmetric subspace's basis B: all that pure states see of O."""
+        """B^T O B, for the symmetric subspace's basis B: all that pure states see of O.
+
+        Returns:
+            A sparse (d0, d0) matrix, where d0 is `span_dimension(n_qubits, degree)`.
+
+        Raises:
+            InputError: The target has no known degree.
+            TooLargeError: The result does not fit in memory.
+        """
         dimension, degree = 2**self.n_qubits, self._known_degree()
         require_entries(degree * dimension**degree)
         operator = self._operator()

@@ -28,8 +28,16 @@ class LoschmidtEcho(Target):
     Degree 2, with the operator (W^dagger (x) W + W (x) W^dagger) / 2 of Eq. 8.
 
     Args:
-        h_a, h_b: The Hamiltonians, in any form that `Observable` takes.
+        h_a: H_a, in any form that `Observable` takes.
+        h_b: H_b, on as many qubits.
         time: t, zero or positive.
+
+    Raises:
+        InputError: A Hamiltonian is not Hermitian, their sizes differ, or the time is negative.
+
+    Example:
+        >>> LoschmidtEcho("Z", "Z", time=1.0)([[0.6, 0.8]]).round(6)
+        array([1.])
     """
 
     degree = 2
@@ -46,6 +54,20 @@ class LoschmidtEcho(Target):
 
         Each is sum_(i,a) h_ia sigma_a^i + sum_(i<j,a,b) J_ijab sigma_a^i sigma_b^j, with every
         h and J uniform in (-2, 2).
+
+        Args:
+            n_qubits: n, the qubits of one state.
+            seed: An integer or a NumPy generator. None gives a fresh draw.
+
+        Returns:
+            The target.
+
+        Raises:
+            TooLargeError: The Hamiltonians do not fit in memory.
+
+        Example:
+            >>> LoschmidtEcho.random(2, seed=0)
+            LoschmidtEcho(n_qubits=2, time=25.13)
         """
         n_qubits = check_integer("n_qubits", n_qubits)
         require_memory(

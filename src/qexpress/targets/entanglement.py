@@ -35,7 +35,18 @@ class _LinearEntropy(Target):
 
 
 class MeyerWallach(_LinearEntropy):
-    """Q = 2 (1 - sum_k Tr rho_k^2 / n), over single qubits k. Degree 2; pure states only."""
+    """Q = 2 (1 - sum_k Tr rho_k^2 / n), over single qubits k. Degree 2; pure states only.
+
+    Args:
+        n_qubits: n, the qubits of one state.
+
+    Raises:
+        InputError: `n_qubits` is not a positive integer.
+
+    Example:
+        >>> MeyerWallach(2)([[0.6, 0, 0, 0.8]]).round(6)
+        array([0.9216])
+    """
 
     def __init__(self, n_qubits: int) -> None:
         qubits = range(check_integer("n_qubits", n_qubits))
@@ -49,6 +60,17 @@ class SquaredConcurrence(_LinearEntropy):
     """C^2 = 2 (1 - Tr rho_A^2), between `subsystem` and the rest. Degree 2; pure states only.
 
     For two qubits it is Wootters's |<psi| Y Y |psi*>|^2.
+
+    Args:
+        n_qubits: n, the qubits of one state, at least 2.
+        subsystem: The qubits of A, such as [0, 1].
+
+    Raises:
+        InputError: The subsystem is empty, or a qubit is repeated or out of range.
+
+    Example:
+        >>> SquaredConcurrence()([[0.6, 0, 0, 0.8]]).round(6)
+        array([0.9216])
     """
 
     def __init__(self, n_qubits: int = 2, subsystem: Iterable[int] = (0,)) -> None:

@@ -16,11 +16,19 @@ class Function(Target):
     """Any real function of a state. Its degree is None, and it has no operator.
 
     Args:
-        function: Takes one state, a read-only (d,) vector or (d, d) density matrix as the
-            target was given it, and returns a real number.
+        function: Takes one state, a read-only (d,) vector or (d, d) density matrix as the target
+            was given it, and returns a real number.
+        n_qubits: n, the qubits of one state.
         batched: Whether it takes all N states at once instead, and returns N numbers.
-        accepts_mixed: Whether it may be given density matrices. A formula for vectors often
-            runs on a matrix and gives nonsense, so this must be asked for.
+        accepts_mixed: Whether it may be given density matrices. A formula for vectors often runs on
+            a matrix and gives nonsense, so this must be asked for.
+
+    Raises:
+        InputError: `function` is not callable; or, on a call, it gives no real number for a state.
+
+    Example:
+        >>> Function(lambda psi: abs(psi[0]), n_qubits=1)([[0.6, 0.8]]).round(6)
+        array([0.6])
     """
 
     degree = None

@@ -41,10 +41,34 @@ class RenyiMoment(_Moment):
     """Tr rho_A^m, for the qubits A in `subsystem` and m = `order`. Degree m.
 
     Its operator is the Hermitian part of the cyclic shift of A's replicas: Eqs. 9 and 10.
+
+    Args:
+        n_qubits: n, the qubits of one state.
+        order: m, at least 2.
+        subsystem: The qubits of A, such as [0, 1].
+
+    Raises:
+        InputError: The order is below 2, or the subsystem is not a list of different qubits.
+
+    Example:
+        >>> target = RenyiMoment(n_qubits=2, order=2, subsystem=[0])
+        >>> labels = target([np.array([1, 0, 0, 1]) / np.sqrt(2)])
+        >>> labels.round(6), target.entropy(labels).round(3)
+        (array([0.5]), array([0.693]))
     """
 
     def entropy(self, labels: ArrayLike) -> Real:
-        """The Renyi entropy log(Tr rho_A^m) / (1 - m), in nats, from labels or predictions."""
+        """The Renyi entropy log(Tr rho_A^m) / (1 - m), in nats, from labels or predictions.
+
+        Args:
+            labels: (N,) values of Tr rho_A^m.
+
+        Returns:
+            (N,) entropies.
+
+        Raises:
+            InputError: A value is not positive and finite.
+        """
         moments = np.asarray(labels, float)
         invalid = np.flatnonzero(~(np.isfinite(moments) & (moments > 0)))
         if invalid.size:
@@ -88,7 +112,18 @@ def _shift_operator(width: int, order: int) -> Complex:
 
 
 class Purity(RenyiMoment):
-    """Tr rho^2 of the whole state, which is 1 if it is pure. Degree 2, with the swap."""
+    """Tr rho^2 of the whole state, which is 1 if it is pure. Degree 2, with the swap.
+
+    Args:
+        n_qubits: n, the qubits of one state.
+
+    Raises:
+        InputError: `n_qubits` is not a positive integer.
+
+    Example:
+        >>> Purity(1)([np.eye(2) / 2]).round(6)
+        array([0.5])
+    """
 
     def __init__(self, n_qubits: int) -> None:
         super().__init__(n_qubits, 2, range(check_integer("n_qubits", n_qubits)))
@@ -102,6 +137,18 @@ class PartialTransposeMoment(_Moment):
 
     Its operator is the Hermitian part of the shift of A's replicas one way and the rest's the
     other. A state with p_3 < p_2^2 is entangled.
+
+    Args:
+        n_qubits: n, the qubits of one state.
+        order: m, at least 2.
+        subsystem: The qubits of A, such as [0, 1].
+
+    Raises:
+        InputError: The order is below 2, or the subsystem is not a list of different qubits.
+
+    Example:
+        >>> PartialTransposeMoment(2, 3, [0])([np.array([1, 0, 0, 1]) / np.sqrt(2)]).round(6)
+        array([0.25])
     """
 
     def _many_body_labels(self, batch: ManyBody) -> Real:

@@ -59,6 +59,13 @@ class Observable(_OfObservable):
         operator: A Hermitian matrix, dense or sparse; a Pauli string such as "ZI"; a Pauli sum
             such as {"ZZ": 0.5, "XI": 1}; or another framework's operator.
         n_qubits: The qubits that it must act on, if it should be checked or cannot be told.
+
+    Raises:
+        InputError: The operator is not Hermitian, or acts on another number of qubits.
+
+    Example:
+        >>> Observable({"ZI": 1, "IZ": 0.5})([[0, 1, 0, 0]])
+        array([0.5])
     """
 
     degree = 1
@@ -97,7 +104,16 @@ class Observable(_OfObservable):
 class Variance(_OfObservable):
     """Tr[O^2 rho] - Tr[O rho]^2. Degree 2, with the operator (O (x) 1 - 1 (x) O)^2 / 2.
 
-    It takes the arguments of `Observable`.
+    Args:
+        operator: O, in any form that `Observable` takes.
+        n_qubits: The qubits that it must act on, if it should be checked or cannot be told.
+
+    Raises:
+        InputError: The operator is not Hermitian, or acts on another number of qubits.
+
+    Example:
+        >>> Variance("X")([[1, 0]])
+        array([1.])
     """
 
     degree = 2
@@ -124,7 +140,18 @@ class Variance(_OfObservable):
 
 
 class Magnetization(Target):
-    """sum_k <Z_k> / n. Degree 1."""
+    """sum_k <Z_k> / n. Degree 1.
+
+    Args:
+        n_qubits: n, the qubits of one state.
+
+    Raises:
+        InputError: `n_qubits` is not a positive integer.
+
+    Example:
+        >>> Magnetization(2)([[1, 0, 0, 0], [0, 0, 0, 1]])
+        array([ 1., -1.])
+    """
 
     degree = 1
 

@@ -22,6 +22,13 @@ class Fidelity(Target):
 
     Args:
         state: sigma, as one (d,) vector or one (d, d) density matrix.
+
+    Raises:
+        InputError: `state` is not a valid state.
+
+    Example:
+        >>> Fidelity([1, 0])([[0.6, 0.8]]).round(6)
+        array([0.36])
     """
 
     degree = 1
@@ -55,6 +62,17 @@ class Overlap(Target):
 
     One input is the tensor product of the two, as `states.pairs(a, b)` makes it. So the
     target's `n_qubits` is twice `n_qubits_each`.
+
+    Args:
+        n_qubits_each: The qubits of each of the two states.
+
+    Raises:
+        InputError: `n_qubits_each` is not a positive integer.
+
+    Example:
+        >>> from qexpress.states import pairs
+        >>> Overlap(1)(pairs([[1, 0]], [[0.6, 0.8]])).round(6)
+        array([0.36])
     """
 
     degree = 1

@@ -55,6 +55,16 @@ class StabilizerPurity(Target):
 
     Degree 4, with the operator sum_P P^(x)4 / d, whose norm is d. For a pure state, minus its
     logarithm is the second stabilizer Renyi entropy.
+
+    Args:
+        n_qubits: n, the qubits of one state.
+
+    Raises:
+        TooLargeError: There are more than 16 qubits.
+
+    Example:
+        >>> StabilizerPurity(1)([[1, 0], [0.6, 0.8]]).round(3)
+        array([1.   , 0.928])
     """
 
     degree = 4
@@ -86,7 +96,16 @@ class ConcentratableEntanglement(Target):
     one of the qubits' swap tests fails.
 
     Args:
+        n_qubits: n, the qubits of one state.
         subsystem: S. By default, all the qubits.
+
+    Raises:
+        InputError: The subsystem is not a list of different qubits.
+        TooLargeError: It has more than 16 qubits.
+
+    Example:
+        >>> ConcentratableEntanglement(2)([np.array([1, 0, 0, 1]) / np.sqrt(2)]).round(6)
+        array([0.25])
     """
 
     degree = 2
