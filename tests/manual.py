@@ -34,7 +34,9 @@ def run_page(page):
             printed = stream.getvalue()
         else:
             environment = os.environ | {"PATH": path}
-            done = subprocess.run(["sh", "-ec", code], capture_output=True, text=True, env=environment)
+            done = subprocess.run(
+                ["sh", "-ec", code], capture_output=True, text=True, env=environment
+            )
             assert done.returncode == 0, done.stderr
             printed = done.stdout
         return match[0]

@@ -81,7 +81,7 @@ def test_a_few_samples_are_fitted(purity, n_states):
 
 def test_noise_is_averaged_out(rng):
     target, states = targets.RenyiMoment(2, 2, [0]), qx.states.haar(2, 2000, seed=rng)
-    model = qx.QNNRegressor(random_state=0).fit(
+    model = qx.QNNRegressor(structure="whole", random_state=0).fit(
         states, target(states) + rng.normal(scale=0.01, size=2000)
     )
     fresh = qx.states.haar(2, 500, seed=rng)
@@ -140,7 +140,7 @@ def test_placement_and_readout_are_obeyed(placement):
 
 def test_the_wire_budget_is_obeyed():
     with pytest.warns(qx.QexpressWarning, match="2 replicas .needs 4 wires, and max_wires is 3"):
-        model, loss = fitted(THIRD, max_wires=3)
+        model, loss = fitted(THIRD, max_wires=3, structure="whole")
     assert "max_wires is 3" in model.explain().advice
     assert model.replicas_ == 1
     assert loss > 0.01
@@ -148,7 +148,7 @@ def test_the_wire_budget_is_obeyed():
 
 def test_a_local_observable_is_learned_where_floors_cost_too_much():
     with pytest.warns(qx.QexpressWarning, match="outside the span"):
-        model, loss = fitted(targets.Observable({"IIIZXIII": 3.0}), n_states=150)
+        model, loss = fitted(targets.Observable({"IIIZXIII": 3.0}), n_states=150, output="affine")
     assert model.architecture_ == "S"
     assert loss < 1e-12
 

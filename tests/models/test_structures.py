@@ -235,3 +235,11 @@ def test_shots_buy_no_replicas_that_the_labels_do_not_need(rng):
 def test_a_wide_target_counts_its_shot_noise():
     model = qx.QNNRegressor(shots=50).fit_target(qx.targets.Magnetization(40))
     assert model.loss_ == pytest.approx(1 / 40 / 50)
+
+
+@pytest.mark.parametrize("n_qubits", [12, 14, 17])
+def test_chains_are_fitted_on_either_side_of_the_size_of_a_vector(rng, n_qubits):
+    chains = [qx.MPS(list(rng.normal(size=(n_qubits, 1, 2, 1)))) for _ in range(12)]
+    model = qx.QNNRegressor(random_state=0).fit(chains, qx.targets.Magnetization(n_qubits)(chains))
+    assert model.structure_ == "shared"
+    assert model.held_out_loss_ < 1e-20

@@ -113,4 +113,4 @@ def test_a_wide_target_is_refused_before_its_operator_is_made(n_qubits):
     for job in (qx.floor, qx.verdict, qx.QNNRegressor(output="bare").fit_target):
         with pytest.raises(qx.InputError, match=r"past the limits|needs about"):
             job(target)
-    assert qx.diagnose(target).recommended is None
+    assert qx.diagnose(target).settings["structure"] == "window"
