@@ -114,3 +114,11 @@ def test_a_wide_target_is_refused_before_its_operator_is_made(n_qubits):
         with pytest.raises(qx.InputError, match=r"past the limits|needs about"):
             job(target)
     assert qx.diagnose(target).settings["structure"] == "window"
+
+
+def test_a_floor_stays_tight_with_just_as_many_samples_as_unknowns():
+    states = qx.states.haar(2, 400, seed=0)
+    labels = qx.targets.Variance({"ZZ": 2.0, "XI": 1.0})(states)
+    floor = qx.floor(states, labels, replicas=3, ancillas=1)
+    assert floor.lower == pytest.approx(floor.upper, rel=1e-6)
+    assert qx.verify(floor, states, labels)

@@ -22,6 +22,8 @@ class Policy:
             smaller scale, and so fewer shots.
         scale_luck: Each doubling of the operator's norm must gain this many samples' share of the
             error, as it takes four times the shots.
+        usual_norm: Doublings count from about this many times the labels' spread, which the
+            operators of ordinary labels reach.
         spare_scale: A shallow circuit may have this many times its operator's scale. Past that,
             the shots cost more than a deeper circuit would.
         shrinking_gain: Whoever names the architecture wants its floor, so their operator is shrunk
@@ -59,6 +61,7 @@ class Policy:
     far_tie: float = 1.5
     ridge_tie: float = 0.05
     scale_luck: float = 2.0
+    usual_norm: float = 10.0
     spare_scale: float = 3.0
     shrinking_gain: float = 0.1
     circuit_share: float = 0.1

@@ -218,7 +218,7 @@ def regress(
     shot_noise = gain**2 * ridge.spreads() / per_setting
     losses: Real = squares + shot_noise
     # A tiny ridge can win by luck, with an operator so large that it would take endless shots.
-    doublings = np.log2(1 + ridge.norms() / task.variances) / 2
+    doublings = np.log2(1 + ridge.norms() / (POLICY.usual_norm**2 * task.variances)) / 2
     with np.errstate(over="ignore"):
         scores = losses * (1 + POLICY.scale_luck * doublings / len(ridge.task))
     outputs, best = np.arange(len(scatter)), scores.argmin(axis=0)

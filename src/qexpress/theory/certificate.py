@@ -61,7 +61,7 @@ class Checker:
             return float(np.mean(bounds))
         if certificate.residuals is not None and isinstance(loss, SampleLoss):
             terms = [_unexplained(loss, certificate.residuals)]
-        elif certificate.point is not None and self._is_sound(certificate.curvature):
+        elif certificate.point is not None and self.is_sound(certificate.curvature):
             terms = self._tangent_terms(certificate, n_wires, output)
             size = max(size, float(np.linalg.norm(certificate.point)))
         else:
@@ -72,7 +72,7 @@ class Checker:
         blur = 5 * slack * max(size, 1.0 if output == "bare" else 0.0)
         return float(max(np.sqrt(max(total, 0.0)) - blur, 0.0) ** 2)
 
-    def _is_sound(self, curvature: Curvature) -> bool:
+    def is_sound(self, curvature: Curvature) -> bool:
         if curvature not in self._sound:
             self._sound[curvature] = min(curvature) >= 0 and _lies_below(curvature, self._loss)
         return self._sound[curvature]

@@ -155,6 +155,9 @@ class Landscape:
             if gap > max(closed * problem.variance, 1e4 * self._effort.precision * bound):
                 point = ascend(problem, spectra, point, best.loss, self._effort)[1]
             certificates.append(Certificate(problem.span, point, problem.curvature))
+            if isinstance(spectra, Box) and not self._checker.is_sound(problem.curvature):
+                # A curvature near rounding error cannot be checked, and a box needs none.
+                certificates.append(Certificate(problem.span, point))
         checked = [(self._checker.bound(c, n_wires, output), c) for c in certificates]
         return self._strongest(checked, best)
 
