@@ -62,6 +62,18 @@ def test_a_version_1_file_still_opens(purity):
     assert (model.architecture_, model.seed_, model.explain().obstruction) == ("D+A", 0, None)
 
 
+@pytest.mark.parametrize("kind", ["table", "sum", "invariant"])
+def test_a_version_2_file_still_opens(kind):
+    model, states = (
+        qx.load(Path(__file__).with_name(f"{kind}_version_2.qx")),
+        qx.states.haar(3, 9, seed=9),
+    )
+    targets = {"invariant": qx.targets.RenyiMoment(3, 2, [1])}
+    target = targets.get(kind, qx.targets.Observable({"XZI": 1, "IYY": 2, "IIZ": -1}))
+    np.testing.assert_allclose(model.predict(states), target(states), atol=1e-9)
+    assert model.structure_ == kind.replace("table", "whole")
+
+
 def test_damage_is_noticed_or_harmless(tmp_path, saved, purity, rng):
     data, expected, n_refused = saved.read_bytes(), qx.load(saved).predict(purity[1]), 0
     for position in rng.integers(len(data), size=150):
@@ -84,12 +96,12 @@ def test_damage_is_noticed_or_harmless(tmp_path, saved, purity, rng):
         ({"header": {"format": "qexpress checkpoint"}}, "it holds a qexpress checkpoint"),
         ({"header": {"terms": [{"qubits": [0, 9], "network": 0}]}}, "damaged"),
         (
-            {"header": {"networks": [{"architecture": {"n_qubits": 10**9}}]}},
+            {"header": {"architecture": {"n_qubits": 10**9}}},
             "too many wires",
         ),
-        ({"0/gates": np.zeros((2, 4, 4))}, "do not match"),
-        ({"0/gates": np.array([print], object)}, "damaged"),
-        ({"0/scale": np.array([np.nan])}, "scale and shift"),
+        ({"gates": np.zeros((2, 4, 4))}, "do not match"),
+        ({"gates": np.array([print], object)}, "damaged"),
+        ({"scale": np.array([np.nan])}, "scale and shift"),
         ({"history": np.zeros(3)}, "history"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

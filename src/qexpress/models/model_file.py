@@ -72,12 +72,14 @@ def write_model(
 
 def _measurement_entry(measurement: Measurement, folder: str, arrays: dict[str, Real]) -> Header:
     numbers = {network: number for number, network in enumerate(measurement.networks)}
+    entries = [_network_entry(each, _folder(folder, n), arrays) for each, n in numbers.items()]
     arrays[f"{folder}offset"] = measurement.offset
     return {
         "structure": measurement.structure,
         "n_qubits": measurement.n_qubits,
         "any_length": isinstance(measurement, ChainMeasurement | RecurrentMeasurement),
-        "networks": [_network_entry(each, f"{folder}{n}/", arrays) for each, n in numbers.items()],
+        **(entries[0] if entries else {}),
+        "more_networks": entries[1:],
         "terms": [
             {"qubits": term.qubits, "network": numbers[term.network]}
             if isinstance(term, Term)
@@ -85,6 +87,11 @@ def _measurement_entry(measurement: Measurement, folder: str, arrays: dict[str, 
             for term in measurement.terms
         ],
     }
+
+
+def _folder(parent: str, number: int) -> str:
+    """Most models have one network, so the first lies at the top."""
+    return f"{parent}{number}/" if number else parent
 
 
 def _network_entry(network: Network, folder: str, arrays: dict[str, Real]) -> Header:
@@ -154,14 +161,14 @@ def _from_version_1(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
         "structure": "whole",
         "n_qubits": n_qubits,
         "any_length": False,
-        "networks": [header | {"output": output}],
+        "output": output,
+        "more_networks": [],
         "terms": [{"qubits": range(n_qubits), "network": 0}],
         "domain": header["domain"] | {"span": True},
         "fit": header["fit"] | ({"held_out": None} if is_vote else {}),
         "candidates": [],
     }
-    moved = {f"0/{name}": arrays[name] for name in ("gates", "scale", "shift")}
-    return header | upgraded, {**arrays, **moved, "offset": np.zeros(len(arrays["scale"]))}
+    return header | upgraded, {**arrays, "offset": np.zeros(len(arrays["scale"]))}
 
 
 def _count(architecture: Header, name: str, least: int) -> int:
@@ -174,9 +181,9 @@ def _measurement(header: Header, arrays: Arrays, folder: str = "") -> Measuremen
     """The kernels do not check bounds, so shapes must be right before they get there."""
     n_qubits, offset = check_integer("n_qubits", header["n_qubits"]), arrays[f"{folder}offset"]
     n_outputs = len(_finite(offset, (offset.size,), "its offset is not a list of numbers"))
+    entries = [header, *header["more_networks"]] if "pairs" in header else []
     networks = [
-        _network(entry, f"{folder}{n}/", arrays, n_outputs)
-        for n, entry in enumerate(header["networks"])
+        _network(entry, _folder(folder, n), arrays, n_outputs) for n, entry in enumerate(entries)
     ]
 
     def qubits(listed: Any) -> tuple[int, ...]:
