@@ -196,3 +196,11 @@ def test_a_diagnosis_counts_copies(tmp_path):
     assert "copies of the state" in (tmp_path / "floors.svg").read_text()
     with pytest.raises(qx.InputError, match="these labels are classes"):
         qx.diagnose(STATES, PURITY(STATES) > 0.8, classify=True, shots=10)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_singlet_is_read_as_ones_which_devices_misread_most(seed):
+    states, purity = qx.states.haar(2, 150, seed=seed), qx.targets.RenyiMoment(2, 2, [0])
+    model = qx.QNNRegressor(output="table", random_state=seed).fit(states, purity(states))
+    np.testing.assert_allclose(model.table_, [1, 1, 1, -1], atol=1e-9)
+    np.testing.assert_allclose(model.predict(states), purity(states), atol=1e-9)

@@ -34,6 +34,7 @@ from qexpress.support.errors import TooLargeError
 from qexpress.support.tolerances import EXACT_LOSS
 from qexpress.training.eigenproblem import Eigenproblem, commute
 from qexpress.training.joint import JointProblem
+from qexpress.training.outcomes import Outcomes
 from qexpress.training.run import Run, Stop
 
 MAX_VOTED_CLASSES = 4
@@ -105,6 +106,8 @@ class TableCandidates(WholeStateCandidates):
             if keeps_error and self._settings.tol != 0:
                 run.stop = Stop.CONVERGED
             reachable = planned.held_out.loss if lesson.is_exact else None
+            chances = Outcomes(network, lesson.basis).traces(lesson.mean_state[None])[0]
+            network = network.favouring_zeros(chances)
             built = Built(
                 Measurement.whole(network), max_cnots(network), run, keeps_error, reachable
             )
