@@ -79,7 +79,7 @@ class Policy:
     recurrent_error: float = 0.7
     recurrent_share: float = 0.01
     parity_evidence: float = 3.5
-    requested_recurrent_flops: float = 1.5e11
+    requested_recurrent_flops: float = 4e11
     search_flops: float = 1e11
     max_search_flops: float = 1.2e12
 

@@ -30,7 +30,7 @@ from qexpress.training.run import Run
 from qexpress.training.train import Start, train
 
 MAX_STARTS = 24
-AGREEING_STARTS = 3
+AGREEING_STARTS = 6
 """The search ends once this many starts have learned something, and tie for the least loss."""
 MAX_STEPS = {"lm": 100, "lbfgs": 1000, "adam": ADAM_EPOCHS}
 MIN_GAIN = 0.02
