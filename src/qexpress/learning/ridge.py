@@ -105,7 +105,8 @@ class Ridge(ABC):
             errors = residuals / (diagonals * self.roots[self.rows])[:, None]
         # A sample that least squares fits whatever its label says nothing of its own error.
         errors[0, :, (diagonals[0] < np.sqrt(GRAM_RESOLUTION)) & (self.ridges[0] == 0)] = np.inf
-        return np.nan_to_num(errors, nan=np.inf), 1 - diagonals.mean(axis=1)
+        errors[np.isnan(errors)] = np.inf
+        return errors, 1 - diagonals.mean(axis=1)
 
     def operator(
         self, chosen: Index, held_out: HeldOut, leverage: float, n_samples: int
