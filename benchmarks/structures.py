@@ -87,9 +87,10 @@ def main() -> None:
         error = float(np.mean((model.predict(new) - clean) ** 2) / clean.var())
         row(name, problem.n_samples, model.structure_, error, model.n_cnots_, duration(seconds))
     heading("Task", "Shots", "Structure", "Expected squared error, median of 5", "CNOTs")
-    field, results = Problem(ground(states.ising(10), 0.2, 2), 40), []
+    field, results = ground(states.ising(10), 0.2, 2), []
     for seed in range(5):
-        batch, labels, new, clean, _ = field.sample(seed)
+        rng = np.random.default_rng(seed)
+        (batch, labels), (new, clean) = field(40, rng), field(60, rng)
         model = qx.QNNRegressor(shots=10_000, random_state=seed).fit(batch, labels)
         expected = np.mean((model.predict(new) - clean) ** 2 + model.variance(new) / 10_000)
         results.append((float(expected), model.structure_, model.n_cnots_))

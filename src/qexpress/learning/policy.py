@@ -36,6 +36,9 @@ class Policy:
         max_wires: Of an automatic choice, unless one replica with its ancillas needs more.
         window_wires: Of a window, over all its replicas. Any operator on four takes about 60 CNOTs.
         max_span: Past it, a circuit for a general operator takes more than minutes to find.
+        table_wires: On more, a table takes minutes to find, has hundreds of CNOTs, and still falls
+            short of its operator.
+        wide_table: So its error counts this many times over.
         paper_span: Up to it, exact labels get the paper's network and no structure.
         open_share: A circuit trained on the labels competes if the operator has fitted this share
             of the samples' freedom. Its shallowness may then stand in for the missing samples.
@@ -70,6 +73,8 @@ class Policy:
     max_replicas: int = 4
     max_wires: int = 10
     window_wires: int = 4
+    table_wires: int = 6
+    wide_table: float = 3.0
     paper_span: int = 20
     max_span: int = 140
     open_share: float = 0.3

@@ -9,7 +9,7 @@ import numpy as np
 from qexpress.circuits.measurement import ChainMeasurement, Measurement
 from qexpress.circuits.task import ClassTask, Task
 from qexpress.learning.learn import learn
-from qexpress.learning.margin import least_squares_machine
+from qexpress.learning.margin import MAX_MACHINES, least_squares_machine
 from qexpress.learning.policy import POLICY
 from qexpress.learning.purities import Purities
 from qexpress.learning.ridge import regress
@@ -88,6 +88,8 @@ class StructuredCandidates:
         size = space.dimension**2 if structure.kind == "window" else space.n_unknowns
         if self._is_phase and structure.kind != "shared":
             size = max(size, 4**POLICY.window_wires + size / 4**POLICY.window_wires)
+        if len(self.task.labels) > MAX_MACHINES:  # Each class then needs circuits of its own.
+            size *= len(self.task.labels)
         return size, structure.kind != "shared", space.replicas
 
     def _regression(self, structure: Structure, shots: int | None) -> LearnedOperator:

@@ -89,11 +89,15 @@ class TableCandidates(WholeStateCandidates):
         wires = {"replicas": self._replicas}
         if len(self._study.table) == 1 or len(self._options) == 1:
             wires["ancillas"] = self._options[0].ancillas
+        held_out = self.teacher.held_out
+        if self._options[0].n_wires > POLICY.table_wires and not self._settings.structure:
+            halfway = max((held_out.error + 1) / 2, held_out.error)  # To a constant's.
+            held_out = replace(held_out, error=min(POLICY.wide_table * held_out.error, halfway))
         planned = Candidate(
             f"{self._options[0].name} table",
             cost_of(self._options[0]),
             Stage.PLANNED,
-            self.teacher.held_out,
+            held_out,
             settings=wires | {"output": "table"},
         )
 
