@@ -243,3 +243,14 @@ def test_chains_are_fitted_on_either_side_of_the_size_of_a_vector(rng, n_qubits)
     model = qx.QNNRegressor(random_state=0).fit(chains, qx.targets.Magnetization(n_qubits)(chains))
     assert model.structure_ == "shared"
     assert model.held_out_loss_ < 1e-20
+
+
+def test_many_samples_screen_the_structures_and_all_count_for_the_winner(rng):
+    states, target = qx.states.haar(4, 8000, seed=rng), qx.targets.Magnetization(4)
+    labels = target(states) + 0.1 * rng.normal(size=8000)
+    model = qx.QNNRegressor(random_state=0).fit(states, labels)
+    assert model.structure_ == "shared"
+    # Three unknowns from 8,000 samples leave 3 * 0.1**2 / 8000, and from 2,000 four times that.
+    assert np.mean((model.predict(states) - target(states)) ** 2) < 1e-5
+    alone = qx.QNNRegressor(structure="shared", windows=1, replicas=1).fit(states, labels)
+    assert model.held_out_loss_ == pytest.approx(alone.held_out_loss_)

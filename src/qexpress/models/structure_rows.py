@@ -18,7 +18,7 @@ class StructureRow:
 
     Attributes:
         held_out: The cross-validated loss; for classes, the share of mistakes.
-        floor: None for classes, and past the size limit.
+        floor: None for classes, past the size limit, and if a subset of the samples ruled it out.
     """
 
     name: str
@@ -41,7 +41,7 @@ def structure_rows(selection: Selection) -> tuple[StructureRow, ...]:
     for candidate in sorted(examined, key=lambda each: each.held_out.error):
         structure, floor = structures[candidate.name], None
         if structure.kind not in rows:
-            if not isinstance(family.task, ClassTask):
+            if candidate.stage > Stage.LEARNED and not isinstance(family.task, ClassTask):
                 with suppress(TooLargeError):
                     floor = floor_of(structure, family.task, VERDICT_LOSS)
             rows[structure.kind] = StructureRow(candidate.name, candidate.held_out.loss, floor)

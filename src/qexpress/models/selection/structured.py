@@ -33,6 +33,10 @@ N_MACHINES = 3
 SCORE_TOLERANCE = 0.15**2
 """Of a class's score, whose margin is 1."""
 MAX_JUDGED = 300
+N_SCREENED = 2000
+"""With more than twice as many samples, each structure is first tried on this many."""
+SCREENING_DOUBT = 0.85
+"""About five standard errors of a squared error on that many samples."""
 
 
 class StructuredCandidates:
@@ -43,7 +47,8 @@ class StructuredCandidates:
             task, settings.structure, settings.windows, settings.replicas, settings.max_wires
         )
         self.task = task.with_states(Remembering.if_useful(task.states))
-        self._regressions: dict[tuple[Structure, int | None], LearnedOperator] = {}
+        self._regressions: dict[tuple[Structure, int | None, int], LearnedOperator] = {}
+        self._few = self.task.at_most(N_SCREENED) if len(task) > 2 * N_SCREENED else self.task
         self._shots = None if isinstance(task, ClassTask) else settings.shots
 
     def listed(self) -> list[Candidate]:
@@ -57,14 +62,22 @@ class StructuredCandidates:
                 return [replace(listed, limit=SPARE_COPIES)]
             return [self._planned(listed, structure)]
 
-        return replace(listed, advance=learn)
+        def screen() -> list[Candidate]:
+            """More samples can remove only the model error, so a loser here would lose on all."""
+            held_out = self._regression(structure, None, self._few).held_out
+            least = max(held_out.error - 2 * held_out.model_error, 0.0) * SCREENING_DOUBT
+            hoped = replace(held_out, error=least, model_error=0.0, n_samples=len(self.task))
+            return [replace(listed, stage=Stage.LEARNED, held_out=hoped, advance=learn)]
+
+        is_screened = len(self._few) < len(self.task) and not isinstance(self.task, ClassTask)
+        return replace(listed, advance=screen if is_screened else learn)
 
     def _only_spends_copies(self, structure: Structure) -> bool:
         if not self._shots or self._settings.replicas or structure.kind == "invariant":
             return False
         alike = {s.space.replicas: s for s in self.structures if s.shape == structure.shape}
         return has_enough_with_fewer(
-            lambda replicas: self._regression(alike[replicas], None).held_out,
+            lambda replicas: self._regression(alike[replicas], None, self._few).held_out,
             structure.space.replicas,
         )
 
@@ -92,10 +105,10 @@ class StructuredCandidates:
             size *= len(self.task.labels)
         return size, structure.kind != "shared", space.replicas
 
-    def _regression(self, structure: Structure, shots: int | None) -> LearnedOperator:
+    def _regression(self, structure: Structure, shots: int | None, task: Task) -> LearnedOperator:
         """On the labels as numbers, in the best of the structure's subspaces."""
-        if (key := (structure, shots)) not in self._regressions:
-            task = self.task.as_numbers()
+        if (key := (structure, shots, len(task))) not in self._regressions:
+            task = task.as_numbers()
             spaces = structure.subspaces(task)
             if shots:
                 spaces = [s.for_shots(task) if isinstance(s, WindowSpace) else s for s in spaces]
@@ -107,15 +120,18 @@ class StructuredCandidates:
     def _shortlist(self) -> list[Structure]:
         """The best few for classes, and the best two that are shared."""
         ranked = sorted(
-            self.structures, key=lambda each: self._regression(each, None).held_out.error
+            self.structures, key=lambda each: self._regression(each, None, self._few).held_out.error
         )
         return ranked[:N_MACHINES] + [each for each in ranked if each.kind == "shared"][:2]
 
     def _planned(self, listed: Candidate, structure: Structure) -> Candidate:
-        learned, task = self._regression(structure, self._shots), self.task
-        if isinstance(task, ClassTask):
-            machine = learn if structure in self._shortlist else least_squares_machine
-            learned = machine(learned.space, task)
+        task = self.task
+        if isinstance(task, ClassTask) and isinstance(self._few, ClassTask):
+            space = self._regression(structure, None, self._few).space
+            is_likely = structure in self._shortlist
+            learned = learn(space, task) if is_likely else least_squares_machine(space, self._few)
+        else:
+            learned = self._regression(structure, self._shots, task)
         # It is one of many structures, of which some will look good by luck alone.
         held_out = learned.held_out.doubted(
             structure.luck(learned.space) + 2 * log(len(self.structures))
