@@ -206,3 +206,10 @@ def test_a_cheaper_candidate_wins_only_if_it_is_close_in_size():
     assert winner(0.2, model_error=0.1, n_samples=10) == "best"
     # Where the error is nearly all noise, 15% more of it is several times the model's own.
     assert winner(0.115, model_error=0.005, n_samples=1000) == "best"
+
+
+def test_a_given_depth_is_trained_even_if_the_samples_tell_no_operator():
+    states, target = qx.states.haar(7, 160, seed=0), qx.targets.Observable("IIIZIII")
+    model = qx.QNNRegressor(depth=2, random_state=0).fit(states[:60], target(states[:60]))
+    assert model.depth_ == 2
+    assert model.score(states[60:], target(states[60:])) > 0.99

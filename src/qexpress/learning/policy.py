@@ -42,6 +42,7 @@ class Policy:
         paper_span: Up to it, exact labels get the paper's network and no structure.
         open_share: A circuit trained on the labels competes if the operator has fitted this share
             of the samples' freedom. Its shallowness may then stand in for the missing samples.
+        useless_error: It also competes if the operator is hardly better than a constant.
         min_rival_samples: With fewer, a held-out fifth says nothing of such a circuit.
         rival_doubt: Such a circuit must win by this many standard errors, as it is the best of
             several on few held-out samples.
@@ -78,6 +79,7 @@ class Policy:
     paper_span: int = 20
     max_span: int = 140
     open_share: float = 0.3
+    useless_error: float = 0.9
     min_rival_samples: int = 50
     rival_doubt: float = 3.0
     min_recurrent_qubits: int = 5

@@ -203,7 +203,11 @@ def _shortfall(search: Search, fitted: Fitted, built: Built) -> str | None:
 
 
 def _no_gain(search: Search, fitted: Fitted, chosen: Candidate | None) -> str | None:
-    if chosen is None or chosen.name != CONSTANT or chosen.held_out.is_exact:
+    if chosen is None or chosen.held_out.is_exact:
+        return None
+    measurement = fitted.measurement
+    is_flat = measurement.is_one_network and not np.ptp(fitted.network.outcome_values, 1).any()
+    if chosen.name != CONSTANT and not is_flat:
         return None
     constant = "the majority class" if isinstance(search.task, ClassTask) else "a constant"
     limits = fitted.candidates.limits

@@ -135,7 +135,8 @@ class _Drawn(Teacher):
     def __init__(self, study: DataStudy, replicas: int, learned: LearnedOperator) -> None:
         super().__init__(study, replicas, learned.held_out)
         self._learned, self._task = learned, study.task
-        self.is_open = learned.is_partial or learned.leverage > POLICY.open_share
+        is_useless = learned.held_out.error > POLICY.useless_error
+        self.is_open = learned.is_partial or is_useless or learned.leverage > POLICY.open_share
 
     @abstractmethod
     def _labelled(self, factors: Complex, weights: Real) -> Task: ...

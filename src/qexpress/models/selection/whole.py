@@ -116,7 +116,11 @@ class WholeStateCandidates:
     def _is_trained_as_given(self) -> bool:
         """Whether the settings leave nothing that a floor could decide or speed up."""
         settings, task = self._settings, self._search.task
-        if task is None or len(self.architectures) > 1 or not settings.depth:
+        if task is None or not settings.depth:
+            return False
+        if self.teacher.is_open and self.teacher.held_out.error > POLICY.useless_error:
+            return settings.optimizer != "lm"
+        if len(self.architectures) > 1:
             return False
         if settings.optimizer == "adam" and (settings.output or isinstance(task, ClassTask)):
             return True
