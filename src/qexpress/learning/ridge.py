@@ -101,12 +101,25 @@ class Ridge(ABC):
         kept = self.ridges[:, None] / (self.values + self.ridges[:, None])
         diagonals = self.unfitted_diagonal + kept @ (self.left**2).T
         residuals = self.unfitted + (kept[:, None] * self.components) @ self.left.T
+        if len(self.rows) < len(self.task):
+            residuals *= self._typical_over_own(kept, residuals)[..., None]
         with np.errstate(all="ignore"):
             errors = residuals / (diagonals * self.roots[self.rows])[:, None]
         # A sample that least squares fits whatever its label says nothing of its own error.
         errors[0, :, (diagonals[0] < np.sqrt(GRAM_RESOLUTION)) & (self.ridges[0] == 0)] = np.inf
         errors[np.isnan(errors)] = np.inf
         return errors, 1 - diagonals.mean(axis=1)
+
+    def _typical_over_own(self, kept: Real, residuals: Real) -> Real:
+        """(n_ridges, K): the RMS residual of all samples, over that of the `rows`.
+
+        Rows with little noise would flatter a candidate beside one that is judged on others.
+        """
+        variances = self.centred**2 @ self.task.weights
+        typical = variances - (1 - kept**2) @ self.components.T**2
+        own = np.sum(residuals**2, axis=2) / self.task.weights[self.rows].sum()
+        is_noisy = np.minimum(typical, own) > np.sqrt(GRAM_RESOLUTION) * variances
+        return np.sqrt(np.divide(typical, own, out=np.ones_like(own), where=is_noisy))
 
     def operator(
         self, chosen: Index, held_out: HeldOut, leverage: float, n_samples: int

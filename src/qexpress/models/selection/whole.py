@@ -253,7 +253,7 @@ class WholeStateCandidates:
         )
         judge = partial(teacher.distance, device=settings.device)
         if settings.optimizer == "adam":
-            yield self._by_adam(architecture, readout, matcher, teacher.goal(enough))
+            yield self._by_adam(architecture, readout, matcher, enough)
             return
         is_exacting = slack <= FINEST_DESCENT or isinstance(teacher, Floors)
         if matcher is None or not (is_exacting or settings.optimizer == "lm"):
@@ -277,7 +277,7 @@ class WholeStateCandidates:
         yield run
 
     def _by_adam(
-        self, architecture: Architecture, readout: Readout, matcher: Matcher | None, goal: float
+        self, architecture: Architecture, readout: Readout, matcher: Matcher | None, enough: float
     ) -> Run:
         """As in the paper: one run, on the labels themselves."""
         search, settings, task = self._search, self._settings, self._search.task
@@ -289,8 +289,9 @@ class WholeStateCandidates:
             data = balanced(data, loss)
         else:
             loss = replace(loss, balance=(1.0,))
-        if not (matcher and isinstance(self.teacher, Floors)):
-            goal = settings.tol or ROUNDING_LOSS * self._study.variance
+        goal = settings.tol or ROUNDING_LOSS * self._study.variance
+        if matcher and isinstance(self.teacher, Floors):
+            goal = self.teacher.goal(enough)
         epochs = settings.max_iter or ADAM_EPOCHS
         optimizer, rules = (
             search.descent(len(task or [None]), epochs),
