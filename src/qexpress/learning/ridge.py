@@ -119,7 +119,8 @@ class Ridge(ABC):
         typical = variances - (1 - kept**2) @ self.components.T**2
         own = np.sum(residuals**2, axis=2) / self.task.weights[self.rows].sum()
         is_noisy = np.minimum(typical, own) > np.sqrt(GRAM_RESOLUTION) * variances
-        return np.sqrt(np.divide(typical, own, out=np.ones_like(own), where=is_noisy))
+        ratios: Real = np.divide(typical, own, out=np.ones_like(own), where=is_noisy)
+        return np.sqrt(ratios)
 
     def operator(
         self, chosen: Index, held_out: HeldOut, leverage: float, n_samples: int

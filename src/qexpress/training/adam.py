@@ -75,7 +75,7 @@ class Adam:
             rates, start = self._rates(first, stride), (*run.point, run.memory["moments"], 0.0)
             rows = [np.empty((1 + len(rates), *np.shape(part))) for part in start]
             for row, part in zip(rows, start, strict=True):
-                row[0] = part
+                row[0] = np.asarray(part)
             angles, coefficients, moments, losses = trail = rows[0], rows[1], rows[2], rows[3]
             adam_epochs(route, ties, freedom, trail, gradient, epsilon, first, rates)
             for epoch, run.loss in enumerate(losses[1:].tolist(), start=1):
