@@ -22,9 +22,9 @@ STATES = qx.states.haar(2, 200, seed=0)
 LABELS = qx.targets.RenyiMoment(2, 2, [0])(STATES)
 
 
-def files_of_sweep(out, **options):
+def files_of_sweep(out, sweep=qx.sweep, **options):
     grid = {"replicas": [1, 2], "ancillas": 1, "depth": [2, 8], "seeds": 2, "max_iter": 20}
-    rows = qx.sweep(STATES, LABELS, out=out, **grid, **options)
+    rows = sweep(STATES, LABELS, out=out, **grid, **options)
     names = ["results.csv", *(row["model"] for row in rows)]
     return {name: (out / name).read_bytes() for name in names}
 
@@ -37,7 +37,16 @@ def no_idle_processes():
 
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
-    return files_of_sweep(tmp_path_factory.mktemp("alone"), n_jobs=1)
+    """From one process that loads the kernels, as workers do.
+
+    A process that has just compiled them can round differently in the last bit.
+    """
+
+    def in_a_new_process(*arguments, **options):
+        return get_reusable_executor(1).submit(qx.sweep, *arguments, **options).result()
+
+    files_of_sweep(tmp_path_factory.mktemp("compiling"), n_jobs=1)
+    return files_of_sweep(tmp_path_factory.mktemp("alone"), in_a_new_process, n_jobs=1)
 
 
 @pytest.fixture(scope="module")

@@ -70,6 +70,7 @@ def test_constant_labels(purity, value):
     np.testing.assert_allclose(model.predict(purity[1]), value, atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:No candidate did better")
 @pytest.mark.parametrize("n_states", [1, 2, 6])
 def test_a_few_samples_are_fitted(purity, n_states):
     model = qx.QNNRegressor(random_state=0, replicas=2, ancillas=1).fit(
