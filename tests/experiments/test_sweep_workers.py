@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
-from joblib.externals.loky import get_reusable_executor
+from joblib.externals.loky import ProcessPoolExecutor, get_reusable_executor
 
 import qexpress as qx
 from qexpress.circuits.architecture import Architecture
@@ -43,7 +43,8 @@ def expected(tmp_path_factory):
     """
 
     def in_a_new_process(*arguments, **options):
-        return get_reusable_executor(1).submit(qx.sweep, *arguments, **options).result()
+        with ProcessPoolExecutor(1) as executor:
+            return executor.submit(qx.sweep, *arguments, **options).result()
 
     files_of_sweep(tmp_path_factory.mktemp("compiling"), n_jobs=1)
     return files_of_sweep(tmp_path_factory.mktemp("alone"), in_a_new_process, n_jobs=1)

@@ -1,5 +1,6 @@
 import copy
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -70,12 +71,11 @@ def test_constant_labels(purity, value):
     np.testing.assert_allclose(model.predict(purity[1]), value, atol=1e-12)
 
 
-@pytest.mark.filterwarnings("ignore:No candidate did better")
 @pytest.mark.parametrize("n_states", [1, 2, 6])
 def test_a_few_samples_are_fitted(purity, n_states):
-    model = qx.QNNRegressor(random_state=0, replicas=2, ancillas=1).fit(
-        purity[1][:n_states], purity[2][:n_states]
-    )
+    model = qx.QNNRegressor(random_state=0, replicas=2, ancillas=1)
+    with pytest.warns(match="than a constant") if n_states == 2 else nullcontext():
+        model.fit(purity[1][:n_states], purity[2][:n_states])
     assert model.predict(purity[1][:1]) == pytest.approx(purity[2][:1], abs=0.2)
     assert model.predict(purity[1][0]).shape == (1,)
 
