@@ -43,9 +43,8 @@ class Fused(BaseAnsatz):
         angles = [rotation.angle for _, rotation in flat if rotation is not None]
         terms = [(row, *term) for row, angle in enumerate(angles) for term in angle.terms]
         rows, columns, weights = np.reshape(terms, (-1, 3)).T
-        places = rows.astype(int), columns.astype(int)
-        self._weights = sparse.csr_array((weights, places), (len(angles), self.n_parameters))
-        self._transposed = self._weights.T.tocsr()
+        # Each term adds a weight times a parameter to an angle.
+        self._terms = rows.astype(int), columns.astype(int), weights.copy()
         self._offsets = np.array([angle.offset for angle in angles], float)
 
     def gates(self, parameters: Real) -> Complex:
@@ -53,7 +52,8 @@ class Fused(BaseAnsatz):
 
     def gradient(self, parameters: Real, environments: Complex) -> Real:
         slopes = angle_slopes(self._factors, self._angles(parameters), environments)
-        return np.asarray(self._transposed @ slopes)
+        rows, columns, weights = self._terms
+        return np.bincount(columns, weights * slopes[rows], self.n_parameters)
 
     def start(self, spread: float, rng: np.random.Generator) -> Real:
         return rng.normal(scale=spread, size=self.n_parameters)
@@ -67,10 +67,13 @@ class Fused(BaseAnsatz):
         columns = N_ANGLES * owners[self._factors.angles >= 0, None] + np.arange(N_ANGLES)
         entries = turns.ravel(), columns.ravel(), N_ANGLES * np.arange(len(angles) + 1)
         by_angle = sparse.csr_array(entries, (len(angles), len(rows))) @ rows
-        return np.asarray(self._transposed @ by_angle)
+        numbers, columns, weights = self._terms
+        shape = self.n_parameters, len(angles)
+        return np.asarray(sparse.csr_array((weights, (columns, numbers)), shape) @ by_angle)
 
     def _angles(self, parameters: Real) -> Real:
-        return np.asarray(self._weights @ parameters + self._offsets)
+        rows, columns, weights = self._terms
+        return self._offsets + np.bincount(rows, weights * parameters[columns], len(self._offsets))
 
 
 def _narrowed(gates: Iterable[Gate]) -> Iterator[Gate]:
@@ -89,26 +92,42 @@ def _narrowed(gates: Iterable[Gate]) -> Iterator[Gate]:
 
 
 def _blocks(gates: Iterable[Gate], n_wires: int) -> list[tuple[Pair, list[Gate]]]:
-    """A gate joins the latest block on its wires. Until a wire has a block, its gates wait."""
+    """One-qubit gates wait for the next gate on their wire, and then join a block beside them."""
     blocks: list[tuple[Pair, list[Gate]]] = []
     latest: dict[int, int] = {}
     waiting: dict[int, list[Gate]] = {}
-
-    def open_block(a: int, b: int) -> None:
-        latest[a] = latest[b] = len(blocks)
-        blocks.append(((a, b), waiting.pop(a, []) + waiting.pop(b, [])))
-
     for gate in gates:
-        first, last = gate.wires[0], gate.wires[-1]
-        if first == last and first not in latest:
-            waiting.setdefault(first, []).append(gate)
+        if len(gate.wires) == 1:
+            waiting.setdefault(gate.wires[0], []).append(gate)
             continue
-        if latest.get(first, -1) != latest.get(last, -2):
-            open_block(first, last)
-        blocks[latest[first]][1].append(gate)
+        a, b = gate.wires
+        is_new, own = latest.get(a, -1) != latest.get(b, -2), []
+        for wire in gate.wires:
+            run = waiting.pop(wire, [])
+            pair, before = blocks[latest[wire]] if wire in latest else ((a, b), None)
+            if is_new and run and before and _cost(pair, before + run) <= _cost(pair, before):
+                before += run
+            else:
+                own += run
+        if is_new:
+            latest[a] = latest[b] = len(blocks)
+            blocks.append(((a, b), []))
+        blocks[latest[a]][1].extend([*own, gate])
+
+    for wire in sorted(waiting.keys() & latest.keys()):
+        blocks[latest[wire]][1].extend(waiting.pop(wire))
     while lone := sorted(waiting):
-        open_block(lone[0], lone[1] if len(lone) > 1 else (lone[0] + 1) % max(n_wires, 2))
+        a, b = lone[0], lone[1] if len(lone) > 1 else (lone[0] + 1) % max(n_wires, 2)
+        blocks.append(((a, b), waiting.pop(a) + waiting.pop(b, [])))
     return blocks
+
+
+def _cost(pair: Pair, gates: list[Gate]) -> int:
+    """The entries of a block that the engine multiplies by: 8 if the rest are zero, else 16."""
+    pattern = np.eye(4)
+    for matrix, rotation in _factors(pair, gates):
+        pattern = (abs(matrix) + np.eye(4) * (rotation is not None)) @ pattern
+    return 8 if np.count_nonzero(pattern) <= 8 else 16
 
 
 def _factors(pair: Pair, gates: list[Gate]) -> list[tuple[Complex, Rotation | None]]:

@@ -8,6 +8,7 @@ import numpy as np
 from qexpress.ansatz.observed import ObservedCircuit
 from qexpress.circuits.parametrised import ParametrisedCircuit
 from qexpress.circuits.task import Task, factors_of, regression_task
+from qexpress.engine.routes import CompiledRoute
 from qexpress.hilbert.span import Span
 from qexpress.inputs.batches import as_batch
 from qexpress.inputs.labels import as_labels
@@ -36,6 +37,8 @@ class _Prepared:
         span = Span(factors.shape[2], circuit.architecture.replicas, not task.is_mixed)
         is_span = prefers_span(circuit, factors, span.dimension, is_quadratic=True)
         self.objective = (SpanObjective if is_span else StateObjective)(circuit, Loss(), task)
+        route = self.objective.compilable
+        self.route = None if route is None else CompiledRoute(route)
 
     def holds(self, states: Complex, labels: Real) -> bool:
         return np.array_equal(self._data[1], labels) and np.array_equal(self._data[0], states)
@@ -65,10 +68,9 @@ class LossInLoops:
         if prepared is None or not prepared.holds(states, labels):
             prepared = self._prepare(source, states, labels)
         objective = prepared.objective
+        point = Point(parameters, objective.circuit.readout.coefficients)
         with own_threads() if objective.flops >= 2 * MIN_FLOPS_PER_THREAD else nullcontext():
-            result = objective.with_gradient(
-                Point(parameters, objective.circuit.readout.coefficients)
-            )
+            result = objective.with_gradient(point, prepared.route)
         self._idle.append(prepared)
         return result
 

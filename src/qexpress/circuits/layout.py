@@ -51,6 +51,11 @@ class Layout:
         """How many distinct gate matrices there are."""
         return max(self.ties, default=-1) + 1
 
+    @property
+    def strides(self) -> Index:
+        """(n_pairs, 2): how many rows of a state vector apart each gate's wires are 0 and 1."""
+        return 1 << self.width - 1 - np.array(self.pairs, int).reshape(-1, 2)
+
     def light_cone(self) -> Index:
         """The indices of the gates that can affect the readout, in time order."""
         reached, kept = set(self.readout), []

@@ -133,14 +133,18 @@ class Task:
             return self
         return self.take(np.sort(np.random.default_rng(0).choice(len(self), count, replace=False)))
 
-    def split(self) -> tuple[Self, Self]:
-        """Samples to train on, and a fifth to hold out, with no state in both; always the same."""
+    @property
+    def is_held_out(self) -> Index:
+        """(N,) booleans: a fifth of the samples, with all the rows of each; always the same."""
         # A few states, each many times over, are the whole population. Then their rows are split.
         groups = self.repeats if self.n_distinct >= 1 / HELD_OUT_FRACTION else np.arange(len(self))
-        if not groups.any():
-            return self, self
         places = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
-        is_held = places < max(1, round(HELD_OUT_FRACTION * (groups.max() + 1)))
+        return np.asarray(places < max(1, round(HELD_OUT_FRACTION * (groups.max() + 1))))
+
+    def split(self) -> tuple[Self, Self]:
+        """The samples to train on, and those that are held out. One sample alone is both."""
+        if (is_held := self.is_held_out).all():
+            return self, self
         return self.take(np.flatnonzero(~is_held)), self.take(np.flatnonzero(is_held))
 
 

@@ -49,9 +49,8 @@ def column_components(layout: Layout, gates: Complex, state: Complex, costate: C
     Args:
         state: The (2**width, C) output V of all the layout's gates.
     """
-    strides = 1 << layout.width - 1 - np.array(layout.pairs, int).reshape(-1, 2)
     n_groups = -(-state.shape[1] // WIDTH)
     slots, sums = empty_lanes(2 * len(state)), empty_lanes(n_groups, len(gates), N_SUMS)
-    _column_sums(np.ascontiguousarray(adjoint(gates)), strides, state, costate, slots, sums)
+    _column_sums(np.ascontiguousarray(adjoint(gates)), layout.strides, state, costate, slots, sums)
     by_gate = np.moveaxis(sums, 0, -2).reshape(len(gates), 2 * N_SUMS, n_groups * WIDTH)
     return np.asarray(_TO_COMPONENTS @ by_gate[:, :, : state.shape[1]])

@@ -4,11 +4,11 @@ from math import sqrt
 
 import numpy as np
 
-from qexpress.engine.gates import angle_gradient, gates_from_angles, tied_sums, untied
+from qexpress.engine.gates import angle_gradient, gates_from_angles, tied_sums
 from qexpress.engine.jit import kernel
 from qexpress.engine.readout import moved_coefficients, readout_gradient
 from qexpress.engine.routes import Route
-from qexpress.support.arrays import Index, Real
+from qexpress.support.arrays import Complex, Index, Real
 
 # Kingma and Ba's values.
 BETA_1, BETA_2 = 0.9, 0.999
@@ -31,6 +31,16 @@ def _copy(source: Real, target: Real) -> None:
     """Between flat arrays. Numba is slow to compile an assignment to a slice."""
     for i in range(len(source)):
         target[i] = source[i]
+
+
+@kernel
+def _untied(gates: Complex, ties: Index) -> Complex:
+    """gates[ties], which Numba is slow to compile too."""
+    result = np.empty((len(ties), 4, 4), np.complex128)
+    for pair, gate in enumerate(ties):
+        for entry in range(16):
+            result[pair, entry >> 2, entry & 3] = gates[gate, entry >> 2, entry & 3]
+    return result
 
 
 @kernel
@@ -61,7 +71,7 @@ def adam_epochs(
             now[i] = before[i] + step[i]
         moved = moved_coefficients(coefficients[epoch - 1], owners, factors, step[n_angles:])
         _copy(moved.reshape(-1), coefficients[epoch].reshape(-1))
-        gates = untied(gates_from_angles(angles[epoch]), ties)
+        gates = _untied(gates_from_angles(angles[epoch]), ties)
         losses[epoch], environments, slopes = route.evaluate(gates, moved, True)
         distinct = tied_sums(environments, ties, angles.shape[1])
         _copy(angle_gradient(angles[epoch], distinct).reshape(-1), gradient)

@@ -42,17 +42,6 @@ def angles_from_gates(gates: Complex) -> Real:
 
 
 @kernel
-def untied(gates: Complex, ties: Index) -> Complex:
-    """gates[ties]: one for each pair of a layout. Numba is slow to compile that expression."""
-    result = np.empty((len(ties), 4, 4), np.complex128)
-    for pair, gate in enumerate(ties):
-        for row in range(4):
-            for column in range(4):
-                result[pair, row, column] = gates[gate, row, column]
-    return result
-
-
-@kernel
 def tied_sums(environments: Complex, ties: Index, n_distinct: int) -> Complex:
     """Each distinct gate's environment: the sum over the pairs that use it."""
     total = np.zeros((n_distinct, 4, 4), np.complex128)

@@ -24,21 +24,27 @@ def _source_digest() -> int:
     return zlib.crc32(b"".join(file.read_bytes() for file in files))
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **options: Any) -> F:
     """Compile a function that Python calls: cached on disk, and free of the interpreter lock."""
     # Numba files its cache under this name, and by itself watches only the function's own source.
     function.__qualname__ += f"_{_source_digest():08x}"
-    compiler = partial(numba.njit, function, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+    options = _OPTIONS | options
+    compiler = partial(numba.njit, function, nogil=True, no_cfunc_wrapper=True, **options)
     try:
         return cast(F, compiler(cache=True))
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
         return cast(F, compiler())
 
 
+def summing_kernel(function: F) -> F:
+    """A kernel whose sums the compiler may reorder, and so spread over the vector lanes."""
+    return kernel(function, fastmath={"contract", "reassoc"})
+
+
 def inline(function: F) -> F:
     """Compile a function into the kernels that call it. It may not allocate."""
     compiler = numba.njit(
-        forceinline=True, error_model="numpy", no_cpython_wrapper=True, _nrt=False
+        forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS
     )
     return cast(F, compiler(function))
 

@@ -29,11 +29,15 @@ _CACHE_LINE = 64
 
 
 def empty_lanes(*shape: int) -> Real:
-    """Storage for an array of values, shaped (*shape, 2, WIDTH) and aligned to a cache line."""
-    size = prod(shape) * 2 * WIDTH
-    padded = np.empty(size + _CACHE_LINE // 8)
+    """Storage for an array of values, shaped (*shape, 2, WIDTH)."""
+    return empty_aligned(*shape, 2, WIDTH)
+
+
+def empty_aligned(*shape: int) -> Real:
+    """An array that starts on a cache line, so that no vector of it straddles two."""
+    padded = np.empty(prod(shape) + _CACHE_LINE // 8)
     start = -padded.ctypes.data % _CACHE_LINE // 8
-    return padded[start : start + size].reshape(*shape, 2, WIDTH)
+    return padded[start : start + prod(shape)].reshape(shape)
 
 
 class _Lanes(types.Type):  # type: ignore[misc]

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from qexpress.engine.jit import kernel, shared_methods
+from qexpress.engine.jit import kernel, shared_methods, summing_kernel
 from qexpress.support.arrays import Real
 
 
@@ -93,20 +93,22 @@ class OnFeatures(NamedTuple):
         return loss, np.dot(slopes, self.features)
 
 
-@kernel
-def _quadratic(
-    vectors: Real, centre: Real, value: float, slope: Real, form: Real
-) -> tuple[float, Real]:
-    step: Real = np.empty(vectors.shape)
+@summing_kernel
+def _quadratic(vectors: Real, centre: Real, slope: Real, form: Real, gradient: Real) -> float:
+    """Fill the gradient, and return the change from the centre. Half of the form is read, once."""
+    step, change = np.empty(vectors.shape), 0.0
     for k in range(len(step)):
-        for entry in range(step.shape[1]):
-            step[k, entry] = vectors[k, entry] - centre[k, entry]
-    bend = np.dot(step, form)
-    for k in range(len(step)):
-        for entry in range(step.shape[1]):
-            value += step[k, entry] * (slope[k, entry] + bend[k, entry])
-            bend[k, entry] = slope[k, entry] + 2 * bend[k, entry]
-    return max(value, 0.0), bend
+        for i in range(len(form)):
+            step[k, i] = vectors[k, i] - centre[k, i]
+    for i in range(len(form)):
+        for k in range(len(step)):
+            own, total = step[k, i], 0.0
+            for j in range(i):
+                total += form[i, j] * step[k, j]
+                gradient[k, j] += 2 * own * form[i, j]
+            gradient[k, i] = slope[k, i] + 2 * (total + own * form[i, i])
+            change += own * (slope[k, i] + 2 * total + own * form[i, i])
+    return change
 
 
 @shared_methods
@@ -119,4 +121,6 @@ class OnForm(NamedTuple):
     form: Real
 
     def with_slopes(self, vectors: Real) -> tuple[float, Real]:
-        return _quadratic(vectors, self.centre, self.value, self.slope, self.form)
+        gradient = np.empty(vectors.shape)
+        change = _quadratic(vectors, self.centre, self.slope, self.form, gradient)
+        return max(self.value + change, 0.0), gradient

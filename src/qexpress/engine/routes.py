@@ -98,6 +98,15 @@ def _add(part: Complex, total: Complex) -> None:
             total[gate, entry >> 2, entry & 3] += part[gate, entry >> 2, entry & 3]
 
 
+class CompiledRoute(NamedTuple):
+    """A route that holds only arrays, run as one kernel. Each kind takes seconds to compile."""
+
+    route: Route
+
+    def evaluate(self, gates: Complex, coefficients: Real, backward: bool) -> Slopes:
+        return _evaluate(self.route, gates, coefficients, backward)
+
+
 @kernel
-def evaluate_compiled(route: Route, gates: Complex, coefficients: Real, backward: bool) -> Slopes:
+def _evaluate(route: Route, gates: Complex, coefficients: Real, backward: bool) -> Slopes:
     return route.evaluate(gates, coefficients, backward)

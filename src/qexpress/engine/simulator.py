@@ -8,7 +8,7 @@ from qexpress.circuits.layout import Layout
 from qexpress.engine import kernels
 from qexpress.engine.arithmetic import N_SUMS
 from qexpress.engine.jit import shared, shared_methods
-from qexpress.engine.lanes import WIDTH, empty_lanes
+from qexpress.engine.lanes import WIDTH, empty_aligned, empty_lanes
 from qexpress.engine.plan import Plan, Stage, make_plan
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Index, Real
 from qexpress.support.threads import count_parts, matmul, own_threads, run_parts, thread_count
@@ -161,7 +161,7 @@ def make_serial(
         n_groups,
         masks,
         gates=np.empty((2, len(layout.pairs), 4, 4), complex),
-        buffers=np.empty((1 + gradients, 2**layout.width * n_columns), complex),
+        buffers=empty_aligned(1 + gradients, 2 * n_columns << layout.width).view(complex),
         shape=np.array([2**layout.width, 0]),
         slots=empty_lanes(n_sets, plan.n_slots, n_groups * size + _SLOT_PADDING),
         sums=np.zeros((n_parts, len(layout.pairs), N_SUMS), complex),

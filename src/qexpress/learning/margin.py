@@ -8,19 +8,26 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from qexpress.circuits.task import ClassTask, Task, decide
+from qexpress.hilbert.losses import MAX_FORM_SIZE
 from qexpress.learning.heldout import HeldOut
+from qexpress.learning.primal import PrimalMachine
 from qexpress.learning.ridge import Ridge, distinct_states
 from qexpress.learning.spaces import LearnedOperator, Space
 from qexpress.support.arrays import Index, Real
 from qexpress.support.tolerances import GRAM_RESOLUTION
 
 MAX_SAMPLES = 1500
-"""A machine's time grows faster than their square, so more are left to a trained circuit."""
+"""Of a machine on the kernel, whose time grows faster than their square."""
+MAX_FEATURES = 2**25
+"""Samples times unknowns, of a machine on the features."""
 MAX_MACHINES = 8
 """Each class has one, against the rest. More classes share one least-squares solve instead."""
 N_FOLDS = 5
 PENALTIES = 10.0 ** np.arange(6)
 """scikit-learn's C, for features whose total variance is 1."""
+MIN_GAIN = 0.97
+"""The penalties end with the first that does not lower the error to this share."""
+SAMPLES_PER_UNKNOWN, LEAST_SAMPLES = 100, 10_000
 MODEL_SHARE = 0.5
 """Mistakes do not tell how many of them are the labels' own, so half are taken to be."""
 
@@ -29,27 +36,68 @@ def separate(space: Space, task: ClassTask) -> LearnedOperator:
     """Operators whose expectations are the classes' scores, with a margin of 1."""
     if task.n_classes > MAX_MACHINES:
         return least_squares_machine(space, task)
-    used = _merged(task).at_most(MAX_SAMPLES)
+    merged = _merged(task)
+    if len(merged) > MAX_SAMPLES and space.n_unknowns <= min(len(merged) / 2, MAX_FORM_SIZE):
+        most = max(SAMPLES_PER_UNKNOWN * space.n_unknowns, LEAST_SAMPLES)
+        return _by_features(space, task, merged.at_most(min(most, MAX_FEATURES // space.n_unknowns)))
+    return _by_kernel(space, task, merged.at_most(MAX_SAMPLES))
+
+
+def _by_features(space: Space, task: ClassTask, used: ClassTask) -> LearnedOperator:
+    """So many samples spare a fifth, on which the penalty is chosen."""
+    features = np.ones((len(used), space.n_unknowns + 1))
+    for rows in space.chunks(len(used)):
+        features[rows, :-1] = space.features(used.states.take(rows))
+    features[:, :-1] -= (mean := used.weights @ features[:, :-1])
+    spread = float(np.vecdot(features[:, :-1], features[:, :-1]) @ used.weights)
+    spread = spread if spread > GRAM_RESOLUTION * (mean @ mean) else 1.0
+
+    machines = [PrimalMachine(features, 2 * labels - 1) for labels in used.labels]
+    held = used.is_held_out
+    classes, weights = used.classes[held], used.weights[held] / used.weights[held].sum()
+    found: list[tuple[HeldOut, float, float]] = []
+    for ridge in spread / (2 * len(used) * PENALTIES):
+        for machine in machines:
+            machine.fit(used.weights * ~held, ridge)
+        scores = np.array([machine.scores[held] for machine in machines])
+        found.append((*judge_scores(task, scores, classes, weights, len(classes)), ridge))
+        is_idle = len(found) > 2 and found[-1][0].error > MIN_GAIN * found[-2][0].error
+        if is_idle or all(machine.is_hard for machine in machines):
+            break
+
+    held_out, confidence, ridge = min(found, key=lambda each: each[0].error)
+    solutions = np.array([machine.fit(used.weights, ridge) for machine in machines])
+    slopes, intercepts = solutions[:, :-1], solutions[:, -1] - solutions[:, :-1] @ mean
+    norm, leverage = np.linalg.norm(slopes) / np.sqrt(len(slopes)), space.n_unknowns / len(used)
+    return LearnedOperator(
+        space, slopes, None, intercepts, float(norm), held_out, leverage, confidence=confidence
+    )
+
+
+def _by_kernel(space: Space, task: ClassTask, used: ClassTask) -> LearnedOperator:
     kernel = space.kernel(used.states, used.states)
     mean_row = kernel @ used.weights
     centred = kernel - (mean_row[:, None] + mean_row - mean_row @ used.weights)
     spread = float(centred.diagonal() @ used.weights)
     centred /= (spread := spread if spread > GRAM_RESOLUTION * kernel.max() else 1.0)
+
     folds, hinges = _folds(used), list[float]()
+    parts = [centred[np.ix_(training, training)] for training, _ in folds]
     found: list[tuple[HeldOut, float, float]] = []
     for penalty in PENALTIES:
         scores, is_hard = np.zeros(used.labels.shape), True
-        for training, held in folds:
-            weights, intercepts = _machines(centred, used, training, penalty)
-            scores[:, held] = weights @ centred[:, held] + intercepts[:, None]
+        for (training, held), part in zip(folds, parts, strict=True):
+            weights, intercepts = _machines(part, used, training, penalty)
+            scores[:, held] = weights @ centred[held].T + intercepts[:, None]
             is_hard &= bool((abs(weights) < 0.99 * penalty * len(used) * used.weights).all())
         found.append(
             (*judge_scores(task, scores, used.classes, used.weights, used.n_distinct), penalty)
         )
         hinges.append(float(np.mean((1 - (2 * used.labels - 1) * scores).clip(0) @ used.weights)))
         # Larger penalties take ever longer, and change nothing once no sample is inside the margin.
-        if is_hard or (len(hinges) > 2 and hinges[-1] > 0.97 * hinges[-2]):
+        if is_hard or (len(hinges) > 2 and hinges[-1] > MIN_GAIN * hinges[-2]):
             break
+
     held_out, confidence, penalty = min(found, key=lambda each: each[0].error)
     weights, intercepts = _machines(centred, used, np.arange(len(used)), penalty)
     norm = float(np.sqrt(abs(np.vdot(weights @ centred, weights)) / spread / len(weights)))
@@ -125,18 +173,17 @@ def _folds(task: ClassTask) -> list[tuple[Index, Index]]:
 
 
 def _machines(kernel: Real, task: ClassTask, rows: Index, penalty: float) -> tuple[Real, Real]:
-    """(K, N) weights of the samples and (K,) intercepts, from these rows alone."""
+    """(K, N) weights of the samples and (K,) intercepts, from the kernel of these rows."""
     from sklearn import config_context
     from sklearn.svm import SVC
 
     weights, intercepts = np.zeros(task.labels.shape), 2 * task.labels[:, rows[0]] - 1
-    part = kernel[np.ix_(rows, rows)]
     for k, labels in enumerate(task.labels[:, rows]):
         if np.ptp(labels):
             machine = SVC(kernel="precomputed", C=penalty, tol=1e-2, max_iter=200 * len(rows))
             # An unfinished machine is judged like any other.
-            with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True):
-                machine.fit(part, labels, len(task) * task.weights[rows])
+            with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True, skip_parameter_validation=True):
+                machine.fit(kernel, labels, len(task) * task.weights[rows])
             weights[k, rows[machine.support_]] = machine.dual_coef_[0]
             intercepts[k] = machine.intercept_[0]
     return weights, intercepts

@@ -40,6 +40,8 @@ class Policy:
             short of its operator.
         wide_table: So its error counts this many times over.
         paper_span: Up to it, exact labels get the paper's network and no structure.
+        plenty: With this many samples for each unknown, a circuit is trained and checked on the
+            samples alone. With fewer, it also needs states drawn between them.
         open_share: A circuit trained on the labels competes if the operator has fitted this share
             of the samples' freedom. Its shallowness may then stand in for the missing samples.
         useless_error: It also competes if the operator is hardly better than a constant.
@@ -78,6 +80,7 @@ class Policy:
     wide_table: float = 3.0
     paper_span: int = 20
     max_span: int = 140
+    plenty: float = 8.0
     open_share: float = 0.3
     useless_error: float = 0.9
     min_rival_samples: int = 50

@@ -91,7 +91,7 @@ class Adam:
             order = np.random.default_rng([self.seed, epoch]).permutation(self.n_samples)
             batches = np.split(order, range(size, self.n_samples, size))
             for count, rows in enumerate(batches, start=epoch * len(batches) + 1):
-                gradient = objective.with_gradient(run.point, rows)[1]
+                gradient = objective.with_gradient(run.point, objective.batch(rows))[1]
                 step = adam_step(gradient, run.memory["moments"], epsilon, count, rate)
                 run.point = objective.moved(run.point, step)
             run.loss = objective.loss(run.point)

@@ -12,7 +12,6 @@ from qexpress.engine.gates import (
     components,
     gates_from_angles,
     tied_sums,
-    untied,
 )
 from qexpress.hilbert.paulis import GENERATOR_NAMES
 from qexpress.support.arrays import Complex, Index, Real
@@ -84,7 +83,7 @@ class Angles(_GeneralGates):
     """The paper's: each gate is exp(i sum_k alpha_k P_k), with (n_distinct, 15) angles alpha."""
 
     def gates(self, parameters: Real) -> Complex:
-        return untied(gates_from_angles(parameters), self.ties)
+        return gates_from_angles(parameters)[self.ties]
 
     def gradient(self, parameters: Real, environments: Complex) -> Real:
         distinct = tied_sums(environments, self.ties, len(parameters))
@@ -104,7 +103,7 @@ class Unitaries(_GeneralGates):
     """
 
     def gates(self, parameters: Complex) -> Complex:
-        return untied(parameters, self.ties)
+        return parameters[self.ties]
 
     def gradient(self, parameters: Complex, environments: Complex) -> Real:
         distinct = tied_sums(environments, self.ties, len(parameters))

@@ -140,14 +140,10 @@ class Matching(Residuals):
 def amplitude_tangents(circuit: Circuit, point: Point, bras: Complex, kets: Complex) -> Complex:
     """`engine.tangents` along each of the ansatz's `directions`: (n_directions, n_kets, n_bras)."""
     layout, directions = circuit.layout, circuit.ansatz.directions
-    n_rows = int(np.count_nonzero(directions))
-    n_bytes = levenberg_bytes(n_rows, 2 * len(kets) * len(bras), 0)
+    n_bytes = levenberg_bytes(int(np.count_nonzero(directions)), 2 * len(kets) * len(bras), 0)
     require_memory(n_bytes, *_TOO_LARGE)
-    strides = 1 << layout.width - 1 - np.array(layout.pairs, int).reshape(-1, 2)
-    moves = np.empty((n_rows, len(kets), len(bras)), complex)
     gates = circuit.ansatz.gates(point.parameters)
-    tangents(gates, strides, GENERATORS, directions, bras, kets, moves)
-    return moves
+    return tangents(gates, layout.strides, GENERATORS, directions, bras, kets)
 
 
 class _Block:

@@ -12,7 +12,7 @@ from qexpress.circuits.task import Task
 from qexpress.engine.lanes import WIDTH
 from qexpress.engine.losses import OnFeatures, OnForm, OutputLoss, SquaredError, VectorLoss
 from qexpress.engine.readout import moved_coefficients, readout_gradient
-from qexpress.engine.routes import Route, Slopes, SpanRoute, StateRoute, evaluate_compiled
+from qexpress.engine.routes import CompiledRoute, Route, Slopes, SpanRoute, StateRoute
 from qexpress.engine.simulator import core_columns
 from qexpress.hilbert.hermitian import from_vector, to_vector
 from qexpress.hilbert.losses import OperatorLoss, QuadraticLoss
@@ -119,9 +119,9 @@ class RoutedObjective(Objective):
     def loss(self, point: Point) -> float:
         return self._slopes(point, self, backward=False)[0]
 
-    def with_gradient(self, point: Point, rows: Index | None = None) -> tuple[float, Real]:
-        route = self if rows is None else self.batch(rows)
-        loss, environments, slopes = self._slopes(point, route, backward=True)
+    def with_gradient(self, point: Point, route: Route | None = None) -> tuple[float, Real]:
+        """By its own route, or by another, such as a `batch`."""
+        loss, environments, slopes = self._slopes(point, route or self, backward=True)
         gradient = self.circuit.ansatz.gradient(point.parameters, environments)
         if self._is_fixed:
             return loss, gradient
@@ -165,7 +165,11 @@ class _OnSamples(NamedTuple):
     def with_slopes(self, vectors: Real) -> tuple[float, Real]:
         outputs = self.samples.expectations(from_vector(vectors, self.samples.dimension))
         value, slopes = self.loss.penalty(outputs, 0)
-        return value, to_vector(self.samples.combine(slopes))
+        samples = self.samples
+        # A hinge leaves out the samples beyond its margin.
+        if 0 < len(rows := np.flatnonzero(slopes.any(axis=0))) < 0.7 * len(samples):
+            samples, slopes = samples.take(rows), slopes[:, rows]
+        return value, to_vector(samples.combine(slopes))
 
 
 class SpanObjective(RoutedObjective):
@@ -225,7 +229,7 @@ class StateObjective(RoutedObjective):
         if not self._parts:
             return self._whole.evaluate(gates, coefficients, backward)
         results = run_parts(
-            lambda part: evaluate_compiled(part, gates, coefficients, backward), self._parts
+            lambda part: CompiledRoute(part).evaluate(gates, coefficients, backward), self._parts
         )
         loss, environments, slopes = (
             sum(terms[1:], terms[0]) for terms in zip(*results, strict=True)

@@ -13,7 +13,7 @@ from qexpress.models.selection.search import Search
 from qexpress.training.circuit import Circuit, Point
 from qexpress.training.cost import CALL_OVERHEAD
 from qexpress.training.objectives import Average, Loss
-from qexpress.training.run import Run
+from qexpress.training.run import Run, Stop
 from qexpress.training.train import NEAR_IDENTITY, train
 
 GROWTH = 1.4
@@ -55,7 +55,8 @@ def grow(
             (3 * PATIENCE, MIN_GAIN / 4) if settings.depth else (PATIENCE, MIN_GAIN)
         )
         # With a limit on the iterations that lead to the model, each depth starts afresh.
-        before = run if run and not settings.max_iter and _extends(circuit, run.circuit) else None
+        is_continued = not settings.max_iter and not _is_stuck(found)
+        before = run if run and is_continued and _extends(circuit, run.circuit) else None
         run = train(
             circuit,
             data,
@@ -87,6 +88,13 @@ def _depths(architecture: Architecture) -> Iterator[int]:
     while architecture.n_wires > 2:
         depth = max(depth + 2, round(GROWTH * depth) | 1)
         yield depth
+
+
+def _is_stuck(found: list[tuple[Run, float]]) -> bool:
+    """Whether the last depth went on from a local minimum and stayed there, as the next would."""
+    if len(found) < 2 or not (last := found[-1][0]).earlier or last.stop != Stop.STALLED:
+        return False
+    return last.loss > (1 - MIN_DEPTH_GAIN) * found[-2][0].loss and last.circuit.depth >= last.circuit.layout.n_wires
 
 
 def _extends(circuit: Circuit, shallower: Circuit) -> bool:

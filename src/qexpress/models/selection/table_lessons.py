@@ -27,8 +27,6 @@ from qexpress.training.objectives import Average
 from qexpress.training.outcomes import Outcomes
 
 MAX_EXAMPLES = 2000
-PLENTY = 8
-"""With this many samples for each unknown, new states between them would add nothing."""
 EXACT_TOLERANCE = 1000 * ROUNDING_LOSS
 """An exactly learned operator is still only this close to the true one and its structure."""
 VARIANCE_TIE = 0.005
@@ -130,7 +128,7 @@ class SampleLesson(TableLesson):
         assert isinstance(study, DataStudy)
         assert isinstance(space, WholeState)
         self._learned, self._task, replicas = learned, study.task, teacher.replicas
-        is_plentiful = study.task.n_distinct >= PLENTY * space.n_unknowns
+        is_plentiful = study.task.n_distinct >= POLICY.plenty * space.n_unknowns
         if isinstance(teacher, Classification) or (
             isinstance(teacher, Regression) and not is_plentiful
         ):

@@ -36,6 +36,7 @@ from qexpress.training.objectives import Average, Loss
 from qexpress.training.prediction import output_operators, predict
 
 MAX_ANCHORS = 1000
+SAMPLES_PER_UNKNOWN = 4
 MAX_DRAWN_AMPLITUDES = 2**22
 EVEN_PRECISION, EVEN_RANGE = 1e-5, 30.0
 FIRST_MAGNIFICATION = 4.0
@@ -129,6 +130,11 @@ class Floors(Teacher):
         return max(loss - self._minimum, 0.0) / self.held_out.unit
 
 
+def is_plentiful(task: Task, learned: LearnedOperator) -> bool:
+    """Whether the samples are so many that states between them would add nothing."""
+    return task.n_distinct >= max(POLICY.plenty * learned.space.n_unknowns, 2 * MAX_ANCHORS)
+
+
 class _Drawn(Teacher):
     """A regularised operator, which labels the samples and new states between them."""
 
@@ -149,9 +155,14 @@ class _Drawn(Teacher):
     @cached_property
     def _states(self) -> tuple[Complex, Real, Index, Index]:
         """The samples and drawn states, their weights, and the rows to train and to check on."""
-        samples = distinct_states(self._task)[0].at_most(MAX_ANCHORS)
-        anchors, space = samples.factors, self._learned.space
-        count = int(np.clip(4 * min(len(anchors), space.n_unknowns), 600, 3000))
+        samples, space = distinct_states(self._task)[0], self._learned.space
+        count = int(np.clip(4 * min(len(samples), MAX_ANCHORS, space.n_unknowns), 600, 3000))
+        if is_plentiful(self._task, self._learned):
+            samples = samples.at_most(MAX_ANCHORS + count + count // 3)
+            is_held, rows = samples.is_held_out, np.arange(len(samples))
+            totals = np.bincount(is_held, samples.weights)[is_held.astype(int)]
+            return samples.factors, samples.weights / totals, rows[~is_held], rows[is_held]
+        anchors = (samples := samples.at_most(MAX_ANCHORS)).factors
         count = max(min(count, MAX_DRAWN_AMPLITUDES // anchors[0].size), 2)
         drawn = states_between(anchors, count + count // 3, np.random.default_rng(0))
         weights = novelty_weights(space, samples.states, DenseBatch(drawn), self._precision)
@@ -327,6 +338,26 @@ class Classification(_Drawn):
 
     def goal(self, distance: float) -> float:
         return 0.0
+
+
+class PlentifulClasses(Classification):
+    """The samples' own classes teach a circuit better than the machine's, which has its errors."""
+
+    @cached_property
+    def _split(self) -> tuple[Task, Task]:
+        training, held = self._task.split()
+        count = max(SAMPLES_PER_UNKNOWN * self._learned.space.n_unknowns, 2 * MAX_ANCHORS)
+        return training.at_most(count), held.at_most(count)
+
+    def lesson(self, readout: Readout) -> tuple[Task | Average, Loss]:
+        return self._split[0], super().lesson(readout)[1]
+
+    def distance(self, network: Network, device: str) -> float:
+        held = self._split[1]
+        mistakes = held.losses(predict(network, held.factors, device))[0]
+        # It is negative where the circuit has found a structure that the machine could not use.
+        excess = (float(mistakes) - self.held_out.loss) / self.held_out.unit
+        return max(excess, -self.held_out.model_error)
 
 
 class ClassProbabilities(Classification):

@@ -23,8 +23,10 @@ from qexpress.models.selection.teachers import (
     Classification,
     ClassProbabilities,
     Floors,
+    PlentifulClasses,
     Regression,
     Teacher,
+    is_plentiful,
 )
 from qexpress.support.errors import InputError
 from qexpress.support.tolerances import EXACT_LOSS, ROUNDING_LOSS
@@ -77,7 +79,8 @@ class WholeStateCandidates:
         if learned is None or not isinstance(study, DataStudy):
             return Floors(study, replicas, study.error(replicas))
         if isinstance(task := study.task, ClassTask):
-            kind = ClassProbabilities if self._settings.optimizer == "lm" else Classification
+            kind = PlentifulClasses if is_plentiful(task, learned) else Classification
+            kind = ClassProbabilities if self._settings.optimizer == "lm" else kind
             return kind(study, replicas, learned)
         is_even = np.ptp(np.log(task.variances)) < 1 or self._settings.output == "bare"
         if is_even and not (learned.is_shrunk or learned.is_partial):
