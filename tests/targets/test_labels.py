@@ -110,6 +110,18 @@ def test_concentratable_entanglement_of_a_w_state():
     np.testing.assert_allclose(targets.ConcentratableEntanglement(10)([w_state]), 9 / 20)
 
 
+@pytest.mark.parametrize(("n_qubits", "n_states"), [(1, 3), (2, 3), (5, 70), (8, 3), (10, 2)])
+def test_concentratable_entanglement_is_one_less_the_mean_purity(n_qubits, n_states):
+    batch = states.haar(n_qubits, n_states, seed=6)
+    tensors, purities = batch.reshape(n_states, *[2] * n_qubits), []
+    for size in range(n_qubits + 1):
+        for part in combinations(range(1, n_qubits + 1), size):
+            blocks = np.moveaxis(tensors, part, range(1, size + 1)).reshape(n_states, 2**size, -1)
+            purities.append((np.linalg.svdvals(blocks) ** 4).sum(axis=1))
+    labels = targets.ConcentratableEntanglement(n_qubits)(batch)
+    np.testing.assert_allclose(labels, 1 - np.mean(purities, axis=0), 0, 1e-14)
+
+
 def test_squared_concurrence():
     pairs = states.haar(2, 4, seed=4)
     truth = [qi.concurrence(state) ** 2 for state in pairs]
@@ -125,6 +137,12 @@ def test_stabilizer_purity(batch):
         return sum(state.expectation_value(pauli).real ** 4 for pauli in qi.pauli_basis(3)) / 8
 
     assert_labels(targets.StabilizerPurity(3), batch, truth)
+
+
+@pytest.mark.parametrize(("n_qubits", "n_states"), [(1, 3), (2, 5000), (4, 3), (7, 3)])
+def test_stabilizer_purity_of_vectors_is_that_of_their_matrices(n_qubits, n_states):
+    batch, target = states.haar(n_qubits, n_states, seed=7), targets.StabilizerPurity(n_qubits)
+    np.testing.assert_allclose(target(batch), target(batch[:, :, None] * batch[:, None].conj()))
 
 
 def test_stabilizer_purity_of_t_states_survives_a_clifford_circuit():

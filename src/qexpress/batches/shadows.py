@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from qexpress.batches.base import Batch, Qubits
 from qexpress.hilbert.hermitian import kron
 from qexpress.hilbert.paulis import PAULIS
+from qexpress.hilbert.qubits import transform_axes
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Index, Real
 from qexpress.support.errors import InputError, TooLargeError
 from qexpress.support.memory import require_memory
@@ -244,10 +245,7 @@ class Shadows(Batch):
 
 def _on_each_qubit(counts: Real, table: Complex, width: int) -> Complex:
     """Apply a (6, k) table to each qubit of (rows, 6**width) counts, giving (rows, k**width)."""
-    values = counts.T
-    for _ in range(width):
-        values = values.reshape(6, -1).T @ table
-    return values.reshape(len(counts), -1)
+    return transform_axes(counts.T, [table] * width).reshape(len(counts), -1)
 
 
 def _sum_pairs(outcomes: Index) -> float:

@@ -1,6 +1,6 @@
-"""Counting and reordering the qubits of an array's axis."""
+"""Counting, reordering and transforming the qubits of an array's axis."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -20,3 +20,14 @@ def permute_qubits(array: Complex, order: Sequence[int], axis: int) -> Complex:
     before, after = int(np.prod(array.shape[:axis])), int(np.prod(array.shape[axis + 1 :]))
     tensor = array.reshape(before, *[2] * len(order), after)
     return tensor.transpose(0, *(1 + qubit for qubit in order), -1).reshape(array.shape)
+
+
+def transform_axes(array: Complex, matrices: Iterable[Complex]) -> Complex:
+    """Multiply the leading axes by one matrix each: (a, b, ..., K) becomes (K, a', b', ...).
+
+    Only the order of the entries counts, so the caller reshapes the result.
+    """
+    for matrix in matrices:
+        # One product transforms the first axis and moves it to the end, with no copy.
+        array = array.reshape(len(matrix), -1).T @ matrix
+    return array

@@ -6,10 +6,11 @@ from itertools import combinations
 import numpy as np
 from scipy import sparse
 
-from qexpress.hilbert.pauli_spectrum import squared_pauli_expectations
+from qexpress.hilbert.pauli_spectrum import squared_pauli_expectations, sum_of_fourth_powers
 from qexpress.hilbert.paulis import pauli_matrix
 from qexpress.hilbert.replicas import cyclic_shift, identity, qubitwise_product
 from qexpress.hilbert.subsystems import reduced_states
+from qexpress.hilbert.swap_tests import chance_to_pass
 from qexpress.inputs.batches import ManyBody
 from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Index, Real
@@ -35,10 +36,10 @@ def _check_summable(name: str, n_qubits: int) -> None:
         )
 
 
-def _pauli_sum(states: Complex, summed: Callable[[Index, Real], Real]) -> Real:
+def _pauli_sum(matrices: Complex, summed: Callable[[Index, Real], Real]) -> Real:
     """For each state, the total of `summed(masks, squares)`, which sums a block's last axis."""
-    total = np.zeros(2 * len(states))
-    for masks, squares in squared_pauli_expectations(states):
+    total = np.zeros(2 * len(matrices))
+    for masks, squares in squared_pauli_expectations(matrices):
         total += summed(masks, squares).reshape(len(masks), -1).sum(axis=0)
     return total[::2] + total[1::2]
 
@@ -78,7 +79,10 @@ class StabilizerPurity(Target):
 
     @in_chunks
     def _purity(self, states: Complex) -> Real:
-        total = _pauli_sum(states, lambda _, squares: np.vecdot(squares, squares))
+        if states.ndim == 2:
+            total = sum_of_fourth_powers(states)
+        else:
+            total = _pauli_sum(states, lambda _, squares: np.vecdot(squares, squares))
         return total / (1 << self.n_qubits)
 
     def _operator(self) -> sparse.csr_array:
@@ -140,7 +144,7 @@ class ConcentratableEntanglement(Target):
     @in_chunks
     def _entanglement(self, states: Complex) -> Real:
         if len(self.subsystem) == self.n_qubits:
-            return 1 - self._mean_purity(states)
+            return 1 - chance_to_pass(states)
         size = 4 ** len(self.subsystem)
         require_memory(COMPLEX_BYTES * size, f"rho_S for {self!r}", "Use a smaller subsystem.")
         # A reduced state can be far larger than its vector, so take fewer at a time.
@@ -149,11 +153,11 @@ class ConcentratableEntanglement(Target):
         purities = [self._mean_purity(reduced_states(part, self.subsystem)) for part in parts]
         return np.asarray(1 - np.concatenate(purities))
 
-    def _mean_purity(self, states: Complex) -> Real:
+    def _mean_purity(self, matrices: Complex) -> Real:
         # (1 + SWAP) / 2 = (3 II + XX + YY + ZZ) / 4, so each letter other than I costs a third.
         weights = 0.75 ** len(self.subsystem) / 3.0 ** np.arange(len(self.subsystem) + 1)
         return _pauli_sum(
-            states, lambda masks, squares: squares @ weights[np.bitwise_count(masks), None]
+            matrices, lambda masks, squares: squares @ weights[np.bitwise_count(masks), None]
         )
 
     def _operator(self) -> sparse.csr_array:
