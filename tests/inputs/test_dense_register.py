@@ -4,12 +4,14 @@ from qiskit.circuit.library import GlobalPhaseGate
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Statevector, random_unitary
 
+from qexpress.inputs.dense_register import MIN_FUSED_WIRES
 from qexpress.inputs.qiskit_circuits import run_qiskit
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_any_gates_give_qiskits_state_with_its_phase(seed):
-    circuit = random_circuit(5, 6, max_operands=1 + seed % 4, seed=seed)
+@pytest.mark.parametrize("n_qubits", [5, MIN_FUSED_WIRES])
+def test_any_gates_give_qiskits_state_with_its_phase(n_qubits, seed):
+    circuit = random_circuit(n_qubits, 6, max_operands=1 + seed % 4, seed=seed)
     circuit.global_phase = 0.4
     circuit.append(GlobalPhaseGate(0.3), [])
     circuit.unitary(random_unitary(4, seed=seed), [3, 1])

@@ -10,6 +10,7 @@ MAX_JSON_BYTES = 10**9
 MAX_QASM_BYTES = 16 * 10**6
 MAX_UNPACKED_BYTES = 8 * 10**9
 MAX_QUBITS = 24
+MAX_CLASSICAL_BITS = 10**4
 
 _SPLIT = "Split the data into smaller files."
 _WORKING_COPIES = 3
@@ -27,6 +28,16 @@ def check_file(path: Path, limit: int) -> None:
             f"{path} has {size / 1e6:,.0f} MB, and the limit for such a file is "
             f"{limit / 1e6:,.0f} MB. {_SPLIT}"
         )
+
+
+def read_text(path: Path) -> str:
+    """A whole file, for callers that must name it among the many of a folder."""
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise not_utf8(path, error) from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def not_utf8(path: Path, error: UnicodeDecodeError) -> InputError:

@@ -14,6 +14,7 @@ from qexpress.batches.mps import MPS
 from qexpress.batches.shadows import Shadows
 from qexpress.inputs.files import limits, names
 from qexpress.inputs.files.contents import Contents
+from qexpress.inputs.files.folders import files_below, in_natural_order
 from qexpress.inputs.files.mps_hdf5 import list_contents
 from qexpress.inputs.files.shadow_tables import read_shadow_tables
 from qexpress.inputs.files.variables import Loader, Variables
@@ -83,14 +84,13 @@ def _means_array(arrays: list[str], wanted: Sequence[str]) -> bool:
 
 def many_body_files(folder: Path) -> list[Path]:
     """The HDF5 files below a folder, or else its text tables. None, if it holds circuits."""
-    parts = {file: file.relative_to(folder).parts for file in folder.rglob("*.*")}
-    visible = [file for file in parts if not any(part[0] == "." for part in parts[file])]
-    if any(file.suffix.lower() == ".qasm" for file in visible):
+    if any(files_below(folder, (".qasm",))):
         return []
-    listed = [file for file in visible if file.stem.lower() not in _NOT_STATES]
-    listed.sort(key=lambda file: [(names.natural_order(part), part) for part in parts[file]])
-    hdf5, text = ([f for f in listed if f.suffix.lower() in kind] for kind in (HDF5, _TEXT))
-    return hdf5 or text
+    for suffixes in (HDF5, _TEXT):
+        files = (folder.joinpath(*path) for path in in_natural_order(files_below(folder, suffixes)))
+        if listed := [file for file in files if file.stem.lower() not in _NOT_STATES]:
+            return listed
+    return []
 
 
 def open_folder(folder: Path) -> Variables:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from qexpress.inputs.files import limits
-from qexpress.inputs.files.names import natural_order
+from qexpress.inputs.files.folders import files_below, in_natural_order
+from qexpress.inputs.files.plain_qasm import run_plain_qasm
 from qexpress.inputs.files.variables import Variables
 from qexpress.inputs.qiskit_circuits import run_qiskit
 from qexpress.support.arrays import COMPLEX_BYTES, Complex
@@ -15,7 +16,6 @@ from qexpress.support.errors import InputError, QexpressError, TooLargeError
 from qexpress.support.extras import import_extra
 
 _STANDARD_INCLUDES = ("qelib1.inc", "stdgates.inc")
-_MAX_CLASSICAL_BITS = 10**4
 _COMMENT_OR_STRING = re.compile(r"""("[^"\n]*"|'[^'\n]*')|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
 _VERSION_3 = re.compile(r"\bOPENQASM\s+3[^;]*;|\A(?!.*\b(?:OPENQASM|qreg)\b)", re.DOTALL)
 # Gates that Braket and Cirq use in version 3 without defining them, by their standard names.
@@ -30,7 +30,10 @@ def read_qasm(path: Path) -> Variables:
 
     Qubit i is q[i]. Files in subfolders are labelled with the name of the one just below `path`.
     """
-    files = _qasm_files(path) if path.is_dir() else [path]
+    paths = in_natural_order(files_below(path, (".qasm",))) if path.is_dir() else [(path.name,)]
+    if not paths:
+        raise InputError(f"{path} is a folder with no .qasm files. Name one data file instead.")
+    files = [path.joinpath(*parts) for parts in paths] if path.is_dir() else [path]
     first = _state(files[0])
     limits.Budget(path).spend(len(files) * len(first) * COMPLEX_BYTES)
     states = np.empty((len(files), len(first)), complex)
@@ -42,44 +45,28 @@ def read_qasm(path: Path) -> Variables:
                 f"it declares {len(state).bit_length() - 1}."
             )
         states[row] = state
-    paths = [file.relative_to(path if path.is_dir() else path.parent) for file in files]
-    folders = [relative.parts[:-1] for relative in paths]
+    folders = [parts[:-1] for parts in paths]
     if any(folders) and not all(folders):
         raise InputError(
             f"{files[folders.index(())]} has no label, since it is in no subfolder. "
             "Move it into one, like the other files."
         )
     labels = {"labels": [folder[0] for folder in folders]} if all(folders) else {}
-    return Variables.from_tree(str(path), {"kets": states, "file": [*map(str, paths)]} | labels)
-
-
-def _qasm_files(folder: Path) -> list[Path]:
-    found = {
-        file: file.relative_to(folder).parts
-        for file in folder.rglob("*")
-        if file.suffix.lower() == ".qasm"
-    }
-    # Notebooks and macOS leave hidden copies, which would count twice.
-    visible = [file for file, parts in found.items() if not any(p[0] == "." for p in parts)]
-    if not visible:
-        raise InputError(f"{folder} is a folder with no .qasm files. Name one data file instead.")
-    return sorted(visible, key=lambda file: [(natural_order(part), part) for part in found[file]])
+    keys = {"file": ["/".join(parts) for parts in paths]}
+    return Variables.from_tree(str(path), {"kets": states} | keys | labels)
 
 
 def read_circuit(file: Path) -> tuple[Any, list[str]]:
     """A file's Qiskit circuit, and the names of its inputs in the order of their declaration."""
-    circuit = _circuit(file)
     code = _without_comments(file)
+    circuit = _circuit(code, file)
     names = re.findall(r"\binput\s+\w+\s*(?:\[[^\]]*\]|\s)\s*(\w+)", code)
     return circuit, list(dict.fromkeys([*names, *(each.name for each in circuit.parameters)]))
 
 
-def _circuit(file: Path) -> Any:
-    limits.check_file(file, limits.MAX_QASM_BYTES)
+def _circuit(code: str, file: Path) -> Any:
     try:
-        circuit = _parse(file)
-    except UnicodeDecodeError as error:
-        raise limits.not_utf8(file, error) from error
+        circuit = _parse(code, file)
     except QexpressError:
         raise
     except Exception as error:  # The two parsers share no base class for their errors.
@@ -91,7 +78,10 @@ def _circuit(file: Path) -> Any:
 
 
 def _state(file: Path) -> Complex:
-    circuit = _circuit(file)
+    code = _without_comments(file)
+    if (state := run_plain_qasm(code, str(file))) is not None:
+        return state
+    circuit = _circuit(code, file)
     # Qiskit would build the whole matrix of a gate that the file defines on many qubits.
     while wide := {
         step.name
@@ -117,19 +107,21 @@ def _check_declarations(code: str, registers: str, file: Path) -> None:
         n_qubits += int(size) * (kind[0] == "q")
         n_bits += int(size) * (kind[0] != "q")
     limits.check_qubits(n_qubits, file)
-    if n_bits > _MAX_CLASSICAL_BITS:
-        raise TooLargeError(f"{file} has {n_bits:,} bits; the limit is {_MAX_CLASSICAL_BITS:,}.")
+    if n_bits > (limit := limits.MAX_CLASSICAL_BITS):
+        raise TooLargeError(f"{file} has {n_bits:,} bits; the limit is {limit:,}.")
 
 
 def _without_comments(file: Path) -> str:
-    text = file.read_text("utf-8-sig")
+    limits.check_file(file, limits.MAX_QASM_BYTES)
+    text = limits.read_text(file)
+    if "//" not in text and "/*" not in text:
+        return text
     return _COMMENT_OR_STRING.sub(lambda m: m[1] or " " + "\n" * m[0].count("\n"), text)
 
 
-def _parse(file: Path) -> Any:
+def _parse(code: str, file: Path) -> Any:
     from qiskit import qasm2
 
-    code = _without_comments(file)
     # Under other names, the file's own gates cannot be taken for Qiskit's, or clash with them.
     own = set(re.findall(r"\bgate\s+(\w+)", code))
     code = re.sub(r"(?<![\w.])\w+", lambda m: m[0] + "_own" * (m[0] in own), code) if own else code

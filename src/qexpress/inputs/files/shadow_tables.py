@@ -84,10 +84,7 @@ def _read_record(file: Path) -> Index:
 
 def _rows(file: Path) -> list[tuple[int, list[str]]]:
     """Each line's number and its cells, in capitals."""
-    try:
-        text = file.read_text("utf-8-sig").upper().replace('"', "").replace("\N{MINUS SIGN}", "-")
-    except UnicodeDecodeError as error:
-        raise limits.not_utf8(file, error) from error
+    text = limits.read_text(file).upper().replace('"', "").replace("\N{MINUS SIGN}", "-")
     rows = (
         list(map(str.strip, _DELIMITER.split(line.rstrip(",;|\t "))))
         if _DELIMITER.search(line.strip())
