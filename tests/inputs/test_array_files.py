@@ -328,3 +328,9 @@ def test_a_missing_file_or_a_wrong_option_is_named(tmp_path):
         read_dataset(tmp_path / "absent.csv")
     with pytest.raises(InputError, match=r"--qubit-order.*'big', 'little'"):
         read_dataset(tmp_path / "absent.csv", qubit_order="qiskit")
+
+
+def test_a_json_null_is_called_missing(tmp_path):
+    (tmp_path / "data.json").write_text('{"states": [[1, 0], [null, 1]]}')
+    with pytest.raises(InputError, match=r"states\[1\].*The value is missing"):
+        read_dataset(tmp_path / "data.json")

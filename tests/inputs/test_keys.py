@@ -6,7 +6,7 @@ import pytest
 from inputs.samples import unit_vectors
 
 from qexpress.inputs.dataset import read_dataset
-from qexpress.support.errors import InputError
+from qexpress.support.errors import InputError, QexpressWarning
 
 STATES, LABELS, ORDER = unit_vectors(4, 2), [0.5, -1.5, 2.25, 0.75], [2, 0, 3, 1]
 FRAME = pd.DataFrame(STATES, columns=["a0", "a1"])
@@ -87,3 +87,45 @@ def test_circuits_are_joined_by_their_file_names(tmp_path, form, header):
     rows = "".join(f"{form.format(number)},{number / 4}\n" for number in (1, 10, 2))
     (tmp_path / "labels.csv").write_text(header + rows)
     assert read_dataset(tmp_path, tmp_path / "labels.csv").labels.tolist() == [0.25, 0.5, 2.5]
+
+
+@pytest.fixture
+def read_labels(tmp_path):
+    (tmp_path / "states.csv").write_text("id,a0,a1\ns1,1,0\ns2,0,1\ns3,0.6,0.8\ns4,0.8,0.6\n")
+
+    def read(text):
+        (tmp_path / "labels.csv").write_text(text)
+        return read_dataset(tmp_path / "states.csv", tmp_path / "labels.csv").labels.tolist()
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [("", "line 2.*missing"), ("about 4", "line 2.*'about 4'"), ("nan", r"\(row 1, counting")],
+)
+def test_a_bad_first_label_is_named_at_its_place_in_the_file(read_labels, cell, message):
+    with pytest.raises(InputError, match=message):
+        read_labels(f"id,label\ns4,{cell}\ns3,0.3\ns2,0.2\ns1,0.1\n")
+
+
+def test_a_row_of_units_is_not_a_bad_label(read_labels):
+    assert read_labels("id,label\n-,cm^-1\ns4,4\ns3,3\ns2,2\ns1,1\n") == [1, 2, 3, 4]
+
+
+def test_keys_alone_are_not_classes(read_labels):
+    with pytest.raises(InputError, match="only column is the key 'id'"):
+        read_labels("id\ns1\ns2\ns3\ns4\n")
+
+
+@pytest.mark.parametrize("respelled", ["Up", "up.", "\N{FULLWIDTH LATIN SMALL LETTER U}p"])
+def test_a_class_in_two_spellings_draws_a_warning(read_labels, respelled):
+    with pytest.warns(QexpressWarning, match="count as two classes"):
+        assert read_labels(f"up\ndown\n{respelled}\ndown\n") == ["up", "down", respelled, "down"]
+
+
+def test_a_key_needs_one_value_for_each_state(tmp_path):
+    np.savez(tmp_path / "states.npz", states=[[1, 0], [0.6, 0.8]], id=[5, 6, 7])
+    (tmp_path / "labels.csv").write_text("id,label\n5,up\n6,down\n7,down\n")
+    with pytest.raises(InputError, match="3 values for 2 states"):
+        read_dataset(tmp_path / "states.npz", tmp_path / "labels.csv")

@@ -189,7 +189,7 @@ def test_shadows_from_tables(tmp_path, style):
         ("X 1 Y 1 Z 1 X 2\n" * 8, "line 1, has '2' for qubit 3"),
         ("X 1 Y 1\nX 1 W 1\n", "line 2, has 'W' for qubit 1"),
         ("X 1 Y 1\nX 1 Y\n", "line 2, has 3 cells"),
-        ("XYZ,101\nXYZ,11\n", "line 2, has nothing for qubit 2"),
+        ("XYZ,101\nXYZ,11\n", "line 2, has 3 bases and 2 outcomes.*leading zeros"),
         ("basis,outcome\nQQ,10\nXX,10\n", "line 2, has 'Q' for qubit 0"),
         ("?Y,10\nXX,10\n", "line 1, has 0 bases"),
         ("0 1 2 1\n", "need columns named"),

@@ -85,7 +85,7 @@ def sum_of_fourth_powers(vectors: Complex) -> Real:
 
 
 def _summed_squares(array: Complex) -> Real:
-    """The sums of squares over the first of three axes, of the real and of the imaginary parts in turn."""
+    """Over the first of three axes, with real and imaginary parts apart and in turn."""
     return np.asarray(np.einsum("ijk,ijk->jk", array.view(float), array.view(float)))
 
 

@@ -1,11 +1,10 @@
 """Read states and labels from a file."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +20,9 @@ from qexpress.inputs.files.columns import table_contents, table_labels
 from qexpress.inputs.files.contents import Contents
 from qexpress.inputs.files.formats import is_qasm, open_file
 from qexpress.inputs.files.keys import label_rows
-from qexpress.inputs.files.numbers import is_missing
+from qexpress.inputs.files.saved_labels import by_row, checked_labels
 from qexpress.inputs.files.table import Table
 from qexpress.inputs.files.variables import Variables
-from qexpress.inputs.labels import as_class_labels, as_labels
 from qexpress.inputs.readings import Reading
 from qexpress.inputs.states import as_states
 from qexpress.support.arguments import check_choice, check_integer
@@ -38,7 +36,6 @@ _CHOICES = {
     "kind": ("vectors", "matrices"),
     "matrix_order": ("row-major", "column-major"),
 }
-_QUANTITY = re.compile(r"\D{0,2}[\d,]*[.,]\d+ ?\D{0,8}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,13 +131,13 @@ def read_dataset(
     path = Path(path).expanduser()
     _check_options(locals())
     wanted = [] if states is None else [str(name) for name in np.atleast_1d(np.array(states))]
-    contents, found, notes = _read_contents(path, wanted, labels, complex_parts is not None)
+    contents, found, join = _read_contents(path, wanted, labels, complex_parts is not None)
     name = f"{labels if isinstance(labels, str | os.PathLike) else path}: labels"
-    if isinstance(contents.states, list | Shadows):
+    notes = [f"labels joined by {join.key!r}"] if join else []
+    if not isinstance(contents.states, np.ndarray):
         listed = _checked_many_body(contents.states, path, qubit_order, n_qubits)
-        notes += [f"not used: {names.listed(contents.unused)}"] * bool(contents.unused)
-        checked = None if found is None else _checked_labels(found, len(listed), name)
-        return Dataset(listed, checked, qubit_order, tuple(notes))
+        checked = _paired_labels(found, join, len(listed), name)
+        return Dataset(listed, checked, qubit_order, (*notes, *_unused_note(contents)))
     are_guessed = labels is None and contents.guessed_labels
     reading = choose_reading(
         contents.states,
@@ -163,7 +160,7 @@ def read_dataset(
         notes.append(f"labels taken from {contents.guessed_labels}")
     elif are_guessed:
         found = None
-    checked = None if found is None else _checked_labels(found, len(batch), name)
+    checked = _paired_labels(found, join, len(batch), name)
     return Dataset(np.ascontiguousarray(batch), checked, qubit_order, tuple(notes))
 
 
@@ -195,10 +192,17 @@ def _checked_many_body(
     )
 
 
+class _Join(NamedTuple):
+    """The key that states and labels share, and the row of each state's label."""
+
+    key: str
+    rows: list[int]
+
+
 def _read_contents(
     path: Path, states: list[str], labels: Any, has_parts: bool
-) -> tuple[Contents, NDArray[Any] | None, list[str]]:
-    """The contents of the file, the unchecked labels from wherever they are, and notes on them."""
+) -> tuple[Contents, NDArray[Any] | None, _Join | None]:
+    """The contents of the file, the unchecked labels from wherever they are, and their key."""
     with open_file(path, states) as opened:
         label_names = [] if _is_file(labels) else _label_names(labels, opened)
         if isinstance(opened, Table):
@@ -206,16 +210,31 @@ def _read_contents(
         else:
             contents = opened.contents(states, label_names)
         if labels is None or label_names:
-            return contents, contents.read_labels() if contents.read_labels else None, []
+            return contents, contents.read_labels() if contents.read_labels else None, None
         if not _is_file(labels):
-            return contents, None if labels is False else to_array(labels, "labels"), []
+            return contents, None if labels is False else to_array(labels, "labels"), None
         ours = contents.read_keys()
     with open_file(Path(labels).expanduser()) as opened:
         found, theirs = table_labels(opened, ours) if isinstance(opened, Table) else opened.labels()
     key, rows = label_rows(ours, theirs, str(labels))
-    if key and len(_by_row(found, len(rows))) == len(rows):
-        return contents, _by_row(found, len(rows))[rows], [f"labels joined by {key!r}"]
-    return contents, found, []
+    if key and len(by_row(found, len(rows))) == len(rows):
+        return contents, by_row(found, len(rows)), _Join(key, rows)
+    return contents, found, None
+
+
+def _paired_labels(
+    found: NDArray[Any] | None, join: _Join | None, n_states: int, name: str
+) -> NDArray[Any] | None:
+    if found is None:
+        return None
+    if join and len(join.rows) != n_states:
+        raise InputError(
+            f"{name} are joined by {join.key!r}, which has {len(join.rows):,} values for "
+            f"{n_states:,} states. Give each state one."
+        )
+    # Checked in the order of their file, so that a message names the row that the user sees.
+    checked = checked_labels(found, n_states, name)
+    return checked[join.rows] if join else checked
 
 
 def _is_file(labels: Any) -> bool:
@@ -235,32 +254,6 @@ def _label_names(labels: Any, opened: Table | Variables) -> list[str]:
     return list(labels) if are_names else []
 
 
-def _by_row(labels: NDArray[Any], count: int) -> NDArray[Any]:
-    is_across = labels.ndim == 2 and len(labels) != count and labels.shape[1] == count
-    return labels.T if is_across else np.atleast_1d(labels)
-
-
-def _checked_labels(labels: NDArray[Any], n_states: int, name: str) -> NDArray[Any]:
-    labels = _by_row(labels, n_states)
-    if labels.dtype.kind == "O" and any(isinstance(label, str) for label in labels.flat):
-        labels = as_class_labels(labels, n_states, name=name).astype(str)
-    if labels.dtype.kind != "U":
-        return as_labels(labels, n_states, name=name)
-    # Only the count shows that a list of class names has a header.
-    if len(labels) == n_states + 1 and labels[0] not in labels[1:]:
-        labels = labels[1:]
-    classes = np.unique(labels).tolist()
-    if len(classes) == len(labels) > 2 and all(map(_QUANTITY.fullmatch, classes)):
-        raise InputError(f"{name} have a unit, as in {classes[0]!r}. Write plain numbers.")
-    if marked := {f"{mark}{label}" for mark in "#%" for label in classes}.intersection(classes):
-        raise InputError(
-            f"{name} include {min(marked)!r}, which may be a class or start a comment. "
-            "Rename the class, or put a space after the comment's mark."
-        )
-    missing = list(filter(is_missing, classes))
-    return as_class_labels(np.where(np.isin(labels, missing), "", labels), n_states, name=name)
-
-
 def _reading_notes(contents: Contents, reading: Reading, matrix_order: str | None) -> list[str]:
     notes = []
     if reading.states_in == "columns" or reading.complex_parts or reading.packing:
@@ -274,9 +267,11 @@ def _reading_notes(contents: Contents, reading: Reading, matrix_order: str | Non
             "entries assumed in row-major order (from MATLAB, Julia or Fortran, pass "
             "matrix_order='column-major', --matrix-order column-major)"
         )
-    if contents.unused:
-        notes.append(f"not used: {names.listed(contents.unused)}")
-    return notes
+    return notes + _unused_note(contents)
+
+
+def _unused_note(contents: Contents) -> list[str]:
+    return [f"not used: {names.listed(contents.unused)}"] if contents.unused else []
 
 
 def _describe_many_body(states: list[MPS] | Shadows, qubit_order: str) -> str:

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qexpress.batches.mps import MPS
+from qexpress.batches.shadows import Shadows
+
 Keys = dict[str, NDArray[Any]]
 """The columns that could identify rows, by name in lower case. An unnamed first one is ""."""
 
@@ -15,7 +18,7 @@ Keys = dict[str, NDArray[Any]]
 class Contents:
     """The states of a file in the shape that they were saved in, and the way to its labels."""
 
-    states: NDArray[Any]
+    states: NDArray[Any] | list[MPS] | Shadows
     # Called only if the user brings no other labels, so that a bad label column does no harm.
     read_labels: Callable[[], NDArray[Any]] | None = None
     read_keys: Callable[[], Keys] = dict

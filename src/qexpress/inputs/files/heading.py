@@ -41,6 +41,9 @@ def find_heading(text: str, dialect: Dialect, source: str) -> Heading:
     start = next(
         (row for row, (_, cells) in enumerate(rows) if _is_data(cells, values, dialect)), len(rows)
     )
+    # A first row whose only value is damaged must be refused, and not pass for a row of units.
+    while 1 < start < len(rows) and _has_key_of_data(rows[start - 1][1], body, values):
+        start -= 1
     if start + 1 < len(rows) and _counts_the_basis(rows[start][1], body, numeric, dialect, source):
         start += 1
     if start == len(rows):
@@ -88,6 +91,17 @@ def _is_data(cells: list[str], value_columns: list[int], dialect: Dialect) -> bo
     return 2 * count >= len(value_columns) or all(
         parse_number(cell, dialect.decimal) is not None for cell in filled
     )
+
+
+def _has_key_of_data(cells: list[str], body: list[list[str]], value_columns: list[int]) -> bool:
+    """Whether a text cell differs from all those below it only by a number, as s1 does from s2."""
+    if len(cells) != len(body[0]):
+        return False
+    columns = (
+        each for c, each in enumerate(zip(cells, *body, strict=True)) if c not in value_columns
+    )
+    forms = ({re.sub(r"\d+", "0", cell.strip()) for cell in column} for column in columns)
+    return any(len(form) == 1 and "0" in form.pop() for form in forms)
 
 
 def _counts_the_basis(

@@ -29,8 +29,8 @@ def read_json(path: Path) -> Variables:
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{path}, line {offset + error.lineno}, column {error.colno}, is not valid JSON: "
-                f"{error.msg}. JSON has no comments, single quotes or trailing commas, and a "
-                "file with one record a line must be named .jsonl."
+                f"{error.msg}. JSON has no comments, single quotes or trailing commas. Name "
+                "the file .jsonl if it has one record a line, and otherwise .json."
             ) from error
     tree = documents[0] if documents and not by_line else documents
     # pandas keeps the row numbers of a filtered frame. Anywhere else, a gap is a lost amplitude.

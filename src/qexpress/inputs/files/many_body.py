@@ -37,7 +37,7 @@ class ManyBodyVariables(Variables):
         self,
         source: Path,
         loaders: Mapping[str, Loader],
-        read_states: Callable[[Sequence[str]], Any],
+        read_states: Callable[[Sequence[str]], list[MPS] | Shadows],
     ) -> None:
         super().__init__(str(source), loaders)
         self._read_states = read_states

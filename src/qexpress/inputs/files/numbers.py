@@ -94,7 +94,7 @@ def parse_block(
 
 def parse_cells(cells: NDArray[Any], name: str) -> Complex:
     """The values of an array of strings, in its shape."""
-    strings = [str(cell) for cell in cells.ravel().tolist()]
+    strings = ["" if cell is None else str(cell) for cell in cells.ravel().tolist()]
     values = parse_block("\n".join(strings), "\t", ".")
     if values is not None and values.shape == (cells.size, 1):
         return values.reshape(cells.shape)

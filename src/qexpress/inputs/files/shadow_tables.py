@@ -71,6 +71,12 @@ def _read_record(file: Path) -> Index:
     table = np.array([cells for _, cells in body])
     bases, outcomes = _columns(table, header)
     if bases.shape[1] == outcomes.shape[1] == 1 and _is_word(bases[0, 0]):
+        for line, basis, bits in zip(lines, bases[:, 0], outcomes[:, 0], strict=True):
+            if len(bits) < len(basis) and bits.isdecimal() and _LETTERS.fullmatch(basis):
+                raise InputError(
+                    f"{file}, line {line}, has {len(basis)} bases and {len(bits)} outcomes. If a "
+                    "spreadsheet dropped the leading zeros, save that column as text."
+                )
         bases, outcomes = _characters(bases), _characters(outcomes)
     if bases.shape != outcomes.shape:
         raise InputError(
