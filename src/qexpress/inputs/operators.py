@@ -1,10 +1,5 @@
 """Check a Hermitian operator."""
 
-import cmath
-import re
-import reprlib
-from collections import defaultdict
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,17 +9,11 @@ from qexpress.hilbert.pauli_sums import pauli_sum_matrix
 from qexpress.hilbert.qubits import count_qubits
 from qexpress.inputs.arrays import check_finite, is_qubit_dimension, to_complex
 from qexpress.inputs.operator_objects import plain_operator
+from qexpress.inputs.pauli_terms import ACCEPTED, HERMITIAN_TOLERANCE, as_pauli_terms, check_width
 from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import COMPLEX_BYTES, Complex
 from qexpress.support.errors import InputError
 from qexpress.support.memory import require_memory
-
-# Relative to the largest entry. It lets through a product of complex64 matrices.
-_HERMITIAN_TOLERANCE = 1e-5
-_ACCEPTED = (
-    "Pass a matrix, a Pauli string such as 'ZI', a sum such as {'ZZ': 0.5, 'XI': 1}, "
-    "or a Qiskit, QuTiP, Cirq or PennyLane operator."
-)
 
 
 def as_operator(
@@ -38,9 +27,7 @@ def as_operator(
     if n_qubits is not None:
         n_qubits = check_integer("n_qubits", n_qubits)
     operator = plain_operator(operator, name, n_qubits)
-    if is_pauli_sum(operator):
-        terms = checked_terms(operator, name)
-        check_width(len(next(iter(terms))), name, n_qubits)
+    if (terms := as_pauli_terms(operator, name, n_qubits)) is not None:
         return pauli_sum_matrix(terms)
     matrix = _checked_matrix(operator, name)
     check_width(count_qubits(matrix.shape[0]), name, n_qubits)
@@ -51,59 +38,12 @@ def as_hermitian(operator: Any, *, name: str = "operator") -> Complex:
     """As `as_operator`, but dense. An array may have any size, as one on a subspace does."""
     is_matrix = isinstance(operator, np.ndarray) and operator.ndim == 2
     if is_matrix and 0 < len(operator) == len(operator.T):
-        matrix = to_complex(operator, name, _ACCEPTED)
+        matrix = to_complex(operator, name, ACCEPTED)
         check_finite(matrix, name)
         return np.asarray(_hermitian(matrix, name))
     checked = as_operator(operator, name=name)
     require_memory(COMPLEX_BYTES * checked.shape[0] ** 2, f"A dense {name}", "Use fewer qubits.")
     return np.asarray(sparse.csr_array(checked).toarray())
-
-
-def is_pauli_sum(operator: Any) -> bool:
-    if isinstance(operator, list | tuple) and operator:
-        first = operator[0]
-        parts = first if isinstance(first, list | tuple) else [first]
-        return any(isinstance(part, str) for part in parts)
-    return isinstance(operator, str | Mapping)
-
-
-def checked_terms(terms: Any, name: str) -> dict[str, float]:
-    """One real coefficient for each distinct string."""
-    if isinstance(terms, str):
-        terms = {terms: 1}
-    merged: dict[str, complex] = defaultdict(complex)
-    for term in terms.items() if isinstance(terms, Mapping) else terms:
-        string, coefficient = _checked_term(term, name)
-        merged[string] += coefficient
-    if not merged:
-        raise InputError(f"{name} must have at least one term. {_ACCEPTED}")
-    first, largest = next(iter(merged)), max(map(abs, merged.values()))
-    for string, coefficient in merged.items():
-        if len(string) != len(first):
-            raise InputError(
-                f"{name} must have Pauli strings of one length; received {first!r} and "
-                f"{string!r}. Write I for each idle qubit."
-            )
-        if abs(coefficient.imag) > _HERMITIAN_TOLERANCE * largest:
-            raise InputError(
-                f"{name} must be Hermitian, which needs real coefficients; "
-                f"that of {string!r} is {coefficient:g}. Take the real parts."
-            )
-    return {string: coefficient.real for string, coefficient in merged.items()}
-
-
-def _checked_term(term: Any, name: str) -> tuple[str, complex]:
-    try:
-        string, weight = term
-        coefficient = complex(weight)
-        if re.fullmatch("[IXYZixyz]+", string) and cmath.isfinite(coefficient):
-            return string.upper(), coefficient
-    except (TypeError, ValueError):
-        pass
-    raise InputError(
-        f"Each term of {name} must be a string of I, X, Y and Z with a finite number, "
-        f"such as ('ZI', 0.5); received {reprlib.repr(term)}."
-    )
 
 
 def _checked_matrix(operator: Any, name: str) -> Complex | sparse.csr_array:
@@ -112,13 +52,13 @@ def _checked_matrix(operator: Any, name: str) -> Complex | sparse.csr_array:
         if not np.isfinite(matrix.data).all():
             check_finite(matrix @ np.zeros(matrix.shape[-1]), name)  # NaN in just the bad rows.
     else:
-        matrix = to_complex(operator, name, _ACCEPTED)
+        matrix = to_complex(operator, name, ACCEPTED)
         check_finite(matrix, name)
     shape = matrix.shape
     if len(shape) != 2 or shape[0] != shape[1] or not is_qubit_dimension(shape[0]):
         raise InputError(
             f"{name} must be a square matrix whose size is a power of two (2, 4, 8, ...); "
-            f"received shape {shape}. {_ACCEPTED}"
+            f"received shape {shape}. {ACCEPTED}"
         )
     return matrix
 
@@ -127,7 +67,7 @@ def _hermitian(matrix: Any, name: str) -> Complex | sparse.csr_array:
     """The Hermitian part of a dense or sparse matrix whose other part is only rounding."""
     skew = matrix - matrix.conj().T
     sizes = abs(skew)
-    if sizes.max() > _HERMITIAN_TOLERANCE * abs(matrix).max():
+    if sizes.max() > HERMITIAN_TOLERANCE * abs(matrix).max():
         row, column = divmod(int(sizes.argmax()), matrix.shape[0])
         raise InputError(
             f"{name} must be Hermitian, but entry ({row}, {column}) is {matrix[row, column]:.6g} "
@@ -135,8 +75,3 @@ def _hermitian(matrix: Any, name: str) -> Complex | sparse.csr_array:
             "For its Hermitian part, pass (A + A.conj().T) / 2."
         )
     return matrix - skew / 2
-
-
-def check_width(width: int, name: str, n_qubits: int | None) -> None:
-    if n_qubits not in (None, width):
-        raise InputError(f"{name} must act on {n_qubits} qubits; it acts on {width}.")

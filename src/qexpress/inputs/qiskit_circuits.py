@@ -20,18 +20,28 @@ def run_qiskit(circuit: Any, name: str) -> Complex:
 
     circuit, n_qubits = undo_layout(circuit)
     require_simulation_memory(circuit.num_qubits, name)
-    if circuit.parameters:
-        raise InputError(f"{name} has unbound parameters. Call assign_parameters first.")
-    if not all(step.is_standard_gate() for step in circuit.data):
-        circuit = circuit.remove_final_measurements(inplace=False)
-        check_one_outcome(circuit, circuit.qubits, set(), name)
+    circuit = before_measurements(circuit, name)
     try:
         state = _simulate(circuit).reshape(2**n_qubits, -1)
     except QiskitError as error:
         raise InputError(f"{name} cannot be simulated: {error.message}") from error
     if np.linalg.norm(state[:, 1:]) > 1e-5:
-        raise InputError(f"{name} acts on qubits outside its layout. Pass it untranspiled.")
+        raise outside_layout(name)
     return np.asarray(state[:, 0])
+
+
+def before_measurements(circuit: Any, name: str) -> Any:
+    """The circuit without its final measurements, if the rest prepares one known state."""
+    if circuit.parameters:
+        raise InputError(f"{name} has unbound parameters. Call assign_parameters first.")
+    if not all(step.is_standard_gate() for step in circuit.data):
+        circuit = circuit.remove_final_measurements(inplace=False)
+        _check_one_outcome(circuit, circuit.qubits, set(), name)
+    return circuit
+
+
+def outside_layout(name: str) -> InputError:
+    return InputError(f"{name} acts on qubits outside its layout. Pass it untranspiled.")
 
 
 def _simulate(circuit: Any) -> Complex:
@@ -79,7 +89,7 @@ def require_simulation_memory(n_qubits: int, name: str) -> None:
     )
 
 
-def check_one_outcome(circuit: Any, qubits: Sequence[Any], used: set[Any], name: str) -> None:
+def _check_one_outcome(circuit: Any, qubits: Sequence[Any], used: set[Any], name: str) -> None:
     """Qiskit would draw one outcome of a late reset at random, even inside a sub-circuit."""
     from qiskit.circuit import Gate
 
@@ -94,6 +104,6 @@ def check_one_outcome(circuit: Any, qubits: Sequence[Any], used: set[Any], name:
             )
         is_whole = resets or step.is_standard_gate() or isinstance(step.operation, Gate)
         if not is_whole and getattr(step.operation, "definition", None) is not None:
-            check_one_outcome(step.operation.definition, on, used, name)
+            _check_one_outcome(step.operation.definition, on, used, name)
         elif step.name not in ("reset", *_IDLING):
             used.update(on)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qexpress.batches.mps import MPS
-from qexpress.inputs.qiskit_circuits import check_one_outcome, undo_layout
+from qexpress.inputs.qiskit_circuits import before_measurements, outside_layout, undo_layout
 from qexpress.support.arrays import Complex
 from qexpress.support.errors import InputError, TooLargeError
 
@@ -18,10 +18,7 @@ _SWAP = np.eye(4)[[0, 2, 1, 3]].reshape(2, 2, 2, 2)
 def circuit_mps(circuit: Any, name: str, max_bond: int = MAX_BOND) -> MPS:
     """The state before the final measurements. Nothing is truncated but rounding errors."""
     circuit, n_qubits = undo_layout(circuit)
-    if circuit.parameters:
-        raise InputError(f"{name} has unbound parameters. Call assign_parameters first.")
-    circuit = circuit.remove_final_measurements(inplace=False)
-    check_one_outcome(circuit, circuit.qubits, set(), name)
+    circuit = before_measurements(circuit, name)
     chain = _Register(circuit.num_qubits)
     for matrix, qubits in _gates(circuit, range(circuit.num_qubits), name):
         for bond in chain.apply(matrix, qubits):
@@ -32,7 +29,7 @@ def circuit_mps(circuit: Any, name: str, max_bond: int = MAX_BOND) -> MPS:
                     "gates join near ones."
                 )
     if chain.keep_first(n_qubits) < 1 - 1e-10:
-        raise InputError(f"{name} acts on qubits outside its layout. Pass it untranspiled.")
+        raise outside_layout(name)
     return MPS(chain.tensors)
 
 

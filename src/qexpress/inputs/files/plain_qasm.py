@@ -80,7 +80,7 @@ class _Program:
 
     def _declare(self, kind: str, name: str, size: str) -> None:
         members = range(self._counts[kind], self._counts[kind] + int(size))
-        is_taken = any(name in names for names in (*self._named.values(), _standard_gates()))
+        is_taken = name in _standard_gates() or any(name in names for names in self._named.values())
         if is_taken or members.stop > (MAX_QUBITS if kind == "qreg" else MAX_CLASSICAL_BITS):
             raise ValueError(name)
         single = {f"{name}[{k}]": members[k : k + 1] for k in range(len(members))}
