@@ -3,8 +3,10 @@ import pty
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
+from qexpress.support.archive import write_archive
 from qexpress.support.atomic import atomic_write, write_text
 
 
@@ -13,15 +15,18 @@ def mode_of(path):
 
 
 @pytest.mark.parametrize("name", ["pipe", "link"])
-def test_a_fifo_receives_the_bytes_of_a_file(tmp_path, purity_model, name):
+def test_a_fifo_receives_the_bytes_of_a_file(tmp_path, name):
+    def save(path):
+        write_archive(path, "model", 1, {}, {"gates": np.arange(10**4)})  # More than a pipe holds.
+
     os.mkfifo(pipe := tmp_path / "pipe")
     (tmp_path / "link").symlink_to(pipe)
-    purity_model.save(tmp_path / "file")
+    save(tmp_path / "file")
     # Held open here, so that the reader ends even if nothing is ever sent.
     with ThreadPoolExecutor(1) as pool, pipe.open("r+b", buffering=0):
         reader = pipe.open("rb")
         received = pool.submit(reader.read)
-        purity_model.save(tmp_path / name)
+        save(tmp_path / name)
     reader.close()
     assert pipe.is_fifo()
     assert received.result() == (tmp_path / "file").read_bytes()
