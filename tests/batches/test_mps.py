@@ -116,3 +116,12 @@ def test_bad_values_are_refused():
         qx.MPS([[[1], [0]], [[np.nan, 1]]])
     with pytest.raises(qx.InputError, match="norm zero"):
         as_batch(qx.MPS([[[1, 0], [1, 0]], [[0, 0], [1, 1]]])).reduced([(0,)])
+
+
+@pytest.mark.parametrize(
+    ("lengths", "expected"), [([12, 12], True), ([13, 13], False), ([3, 4], False)]
+)
+def test_only_short_chains_of_one_length_have_arrays(lengths, expected):
+    batch = as_batch([qx.MPS([[[[1], [0]]]] * length) for length in lengths])
+    assert batch.has_arrays is expected
+    assert (batch.dense() is not None) is expected

@@ -96,3 +96,14 @@ def test_what_records_cannot_tell_is_refused():
         qx.Shadows(np.zeros((5, 40)), np.zeros((5, 40))).purities([range(40)])
     with pytest.raises(qx.InputError, match="amplitudes"):
         qx.states.pairs(RECORDS, RECORDS)
+
+
+@pytest.mark.parametrize("string", [{-1: "Z"}, {4: "Z"}, {0: "W"}, "ZZII"])
+def test_bad_strings_are_refused(string):
+    with pytest.raises(qx.InputError, match=r"Each (string|letter)"):
+        RECORDS.string_expectations([string])
+
+
+def test_records_split_into_at_least_one_part():
+    with pytest.raises(qx.InputError, match="n_parts"):
+        RECORDS.split(0)

@@ -48,6 +48,12 @@ class Batch(ABC):
             )
         return int(self.lengths[0])
 
+    @property
+    def has_arrays(self) -> bool:
+        """Whether the states have one length and are known exactly, so that `dense` gives them."""
+        has_one_length = self.lengths.min() == self.lengths.max()
+        return bool(has_one_length) and self.take(slice(1)).dense() is not None
+
     @own_threads()
     def reduced(self, windows: Iterable[Sequence[int]], replicas: int = 1) -> Complex:
         """The reduced density matrix of each state on each window, tensored `replicas` times.
@@ -63,6 +69,12 @@ class Batch(ABC):
         Raises:
             InputError: The widths differ, or a qubit is repeated or missing from some state.
             TooLargeError: The result, or a step towards it, does not fit in memory.
+
+        Example:
+            >>> import qexpress as qx
+            >>> records = qx.states.shadows(qx.states.haar(3, 5, seed=0), 10, seed=0)
+            >>> records.reduced([(0, 1), (2, 1)]).shape
+            (5, 2, 4, 4)
         """
         checked, replicas = self._checked(windows, "window"), check_integer("replicas", replicas)
         widths = sorted(set(map(len, checked)))
@@ -91,6 +103,12 @@ class Batch(ABC):
         Raises:
             InputError: A qubit is repeated or missing from some state.
             TooLargeError: A subset costs too much for this kind of state.
+
+        Example:
+            >>> import qexpress as qx
+            >>> records = qx.states.shadows([[0.6, 0, 0, 0.8]], 20_000, seed=0)
+            >>> records.purities([(0,), (0, 1)]).round(1)
+            array([[0.5, 1. ]])
         """
         return self._purities([tuple(sorted(each)) for each in self._checked(subsets, "subset")])
 

@@ -44,6 +44,7 @@ class MPS:
 
     @property
     def n_qubits(self) -> int:
+        """n, the length of the chain."""
         return len(self.tensors)
 
     @property

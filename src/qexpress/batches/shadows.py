@@ -12,6 +12,7 @@ from qexpress.batches.base import Batch, Qubits
 from qexpress.hilbert.hermitian import kron
 from qexpress.hilbert.paulis import PAULIS
 from qexpress.hilbert.qubits import transform_axes
+from qexpress.support.arguments import check_choice, check_integer
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Index, Real
 from qexpress.support.errors import InputError, TooLargeError
 from qexpress.support.memory import require_memory
@@ -44,6 +45,10 @@ class Shadows(Batch):
     Args:
         bits: (N, snapshots, n) outcomes, 0 for +1 and 1 for -1. One record may be (snapshots, n).
         recipes: The bases, in the same shape: 0, 1 and 2 for X, Y and Z.
+
+    Attributes:
+        lengths: (N,), the number of qubits of each state.
+        is_pure: False, since a record does not show it.
 
     Raises:
         InputError: The shapes differ, or a bit or a recipe is out of range.
@@ -84,6 +89,7 @@ class Shadows(Batch):
 
     @property
     def n_snapshots(self) -> int:
+        """How many snapshots each record has."""
         return self.shape[1]
 
     @property
@@ -91,7 +97,21 @@ class Shadows(Batch):
         return np.broadcast_to(self.shape[2], self.shape[0])
 
     def take(self, rows: Index | slice) -> Self:
-        """The records of the states in these rows."""
+        """The records of some of the states, as indexing gives them.
+
+        Args:
+            rows: A slice, (M,) row numbers, or an (N,) mask.
+
+        Returns:
+            `Shadows` of shape (M, snapshots, n).
+
+        Raises:
+            IndexError: A row is out of range.
+
+        Example:
+            >>> Shadows(np.zeros((5, 3, 2)), np.zeros((5, 3, 2))).take(slice(2))
+            Shadows(n_states=2, n_snapshots=3, n_qubits=2)
+        """
         return self._with(self._outcomes[rows].reshape(-1, *self._outcomes.shape[1:]))
 
     def __getitem__(self, rows: Any) -> Self:
@@ -117,13 +137,13 @@ class Shadows(Batch):
             A list of `n_parts` `Shadows`, each of all N states.
 
         Raises:
-            InputError: There are fewer snapshots than parts.
+            InputError: `n_parts` is not a positive integer, or there are fewer snapshots.
 
         Example:
             >>> [part.shape for part in Shadows([[0], [1]], [[2], [2]]).split(2)]
             [(1, 1, 1), (1, 1, 1)]
         """
-        self._require_snapshots(n_parts)
+        self._require_snapshots(check_integer("n_parts", n_parts))
         return [self._with(self._outcomes[..., first::n_parts]) for first in range(n_parts)]
 
     def dense(self) -> None:
@@ -135,7 +155,16 @@ class Shadows(Batch):
         return (self._outcomes,)
 
     def labels_of_repeats(self) -> Index:
-        """Equal only for identical records: two records of one state are independent samples."""
+        """Equal only for identical records: two records of one state are independent samples.
+
+        Returns:
+            (N,) integers from 0.
+
+        Example:
+            >>> labels = Shadows([[[0]], [[1]], [[0]]], [[[2]]] * 3).labels_of_repeats()
+            >>> (labels == labels[0]).tolist()
+            [True, False, True]
+        """
         digests = [blake2b(record.tobytes()).hexdigest() for record in self._outcomes]
         return np.unique(digests, return_inverse=True)[1]
 
@@ -148,15 +177,20 @@ class Shadows(Batch):
         Returns:
             Real (N, S).
 
+        Raises:
+            InputError: A qubit is out of range, or a letter is not I, X, Y or Z.
+
         Example:
             >>> Shadows([[0], [0], [1]], [[2], [0], [1]]).string_expectations([{0: "Z"}]).round(6)
             array([[1.]])
         """
-        values = {p: np.einsum("aij,ji->a", SNAPSHOTS, PAULIS[p]).real for p in "XYZ"}
+        values = {p: np.einsum("aij,ji->a", SNAPSHOTS, PAULIS[p]).real for p in PAULIS}
+        self._checked(map(tuple, strings), "string")
         estimates = np.empty((len(self), len(strings)))
         for column, letters in enumerate(strings):
             products = np.ones(self.shape[:2])
             for qubit, letter in letters.items():
+                check_choice("Each letter", letter, values)
                 products *= values[letter][self._outcomes[:, qubit]]
             estimates[:, column] = products.mean(axis=1)
         return estimates
@@ -239,7 +273,7 @@ class Shadows(Batch):
     def _require_snapshots(self, count: int) -> None:
         if self.n_snapshots < count:
             raise InputError(
-                f"This estimate needs {count} snapshots of each state; there is {self.n_snapshots}."
+                f"This estimate needs {count} snapshots of each state; received {self.n_snapshots}."
             )
 
 

@@ -48,7 +48,11 @@ class Dataset:
         labels: (N,) or (N, K) floats, (N,) class names, or None.
         qubit_order: That of the file, "big" or "little".
         notes: The choices that were made in reading it.
-        n_qubits: n, the qubits of one state.
+        n_qubits: n, the qubits of one state. It is an `InputError` if their lengths differ.
+
+    Example:
+        >>> Dataset(np.eye(4)[:3], labels=None).n_qubits
+        2
     """
 
     states: Any
@@ -63,7 +67,15 @@ class Dataset:
         return as_batch(self.states).n_qubits
 
     def summary(self) -> str:
-        """One line that says what was read."""
+        """One line that says what was read.
+
+        Returns:
+            The count and kind of the states, the qubit order, the labels and the `notes`.
+
+        Example:
+            >>> Dataset(np.eye(2), np.array([1.0, -1.0])).summary().split("; ")[::2]
+            ['2 pure real states of 1 qubit', 'labels from -1 to 1.']
+        """
         if not isinstance(self.states, np.ndarray):
             states = _describe_many_body(self.states, self.qubit_order)
             return "; ".join([states, _describe_labels(self.labels), *self.notes]) + "."
@@ -117,6 +129,8 @@ def read_dataset(
     Raises:
         InputError: The file cannot be read, can be read in several ways, or does not hold valid
             states and labels.
+        TooLargeError: It is past a limit on size, qubits or memory.
+        UnavailableError: It is OpenQASM 3, and the `qasm3` extra is not installed.
 
     Example:
         >>> from tempfile import TemporaryDirectory

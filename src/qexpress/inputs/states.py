@@ -42,7 +42,8 @@ def nearest_states(estimates: Any) -> Complex:
         Density matrices of the same shape.
 
     Raises:
-        InputError: The shape is wrong, or an entry is not finite.
+        InputError: The shape is wrong, an entry is not finite, or a matrix is further than
+            rounding from being Hermitian or having trace 1.
 
     Example:
         >>> np.allclose(nearest_states([np.diag([1.1, -0.1])]), np.diag([1, 0]))

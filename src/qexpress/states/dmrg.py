@@ -25,6 +25,10 @@ class MPSPhaseData(NamedTuple):
         states: A list of N `MPS`.
         labels: (N,) names of their phases.
         couplings: (N, 2) values of (h1, h2).
+
+    Example:
+        >>> cluster_ising_mps(4, 1, max_bond=2, seed=0).labels.tolist()
+        ['cluster']
     """
 
     states: list[MPS]
@@ -51,11 +55,12 @@ def cluster_ising_mps(
         `.states`, a list of N `MPS`; `.labels`, (N,) names of phases; `.couplings`, (N, 2).
 
     Raises:
+        InputError: The chain is too short, the margin too wide, or a count not positive.
         UnavailableError: TeNPy is not installed.
 
     Example:
-        >>> cluster_ising_mps(6, 1, max_bond=4, seed=0).states
-        [MPS(n_qubits=6, max_bond=4)]
+        >>> cluster_ising_mps(4, 1, max_bond=2, seed=0).states
+        [MPS(n_qubits=4, max_bond=2)]
     """
     n_qubits, max_bond = check_integer("n_qubits", n_qubits, 4), check_integer("max_bond", max_bond)
     couplings = draw_couplings(n_states, margin, seed)

@@ -29,6 +29,12 @@ class Family:
         symmetries: Operators that square to 1, and commute with each other and with every H(g).
             They choose among degenerate ground states, in favour of the eigenvalue +1.
 
+    Attributes:
+        fixed: A sparse (2**n, 2**n) matrix.
+        terms: A list of such matrices.
+        symmetries: Another.
+        n_qubits: n.
+
     Raises:
         InputError: There are no terms, the operators differ in size, or a symmetry is not one.
 
@@ -58,6 +64,10 @@ class Family:
 
         Raises:
             InputError: There is not one finite real number for each term.
+
+        Example:
+            >>> ising(2).hamiltonian([0.0]).diagonal()
+            array([-1.,  1.,  1., -1.])
         """
         (row,) = as_couplings([np.ravel(couplings)], len(self.terms))
         return sum((term * g for g, term in zip(row, self.terms, strict=True)), self.fixed)

@@ -35,6 +35,10 @@ class PhaseData(NamedTuple):
         states: (N, 2**n) vectors.
         labels: (N,) names of their phases.
         couplings: (N, 2) values of (h1, h2).
+
+    Example:
+        >>> cluster_ising_data(3, 2, seed=0).labels.tolist()
+        ['cluster', 'antiferromagnet']
     """
 
     states: Complex

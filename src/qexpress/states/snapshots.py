@@ -29,15 +29,17 @@ def shadows(states: Any, n_snapshots: int, *, seed: Seed = None) -> Shadows:
     The outcomes follow the Born rule exactly.
 
     Args:
-        states: N vectors, density matrices or matrix product states, all of n qubits.
+        states: (N, 2**n) vectors, (N, 2**n, 2**n) density matrices, or N matrix product states
+            of n qubits each.
         n_snapshots: How many copies of each.
-        seed: For the bases and the outcomes.
+        seed: An integer or a NumPy generator, for the bases and the outcomes.
 
     Returns:
         `Shadows` of shape (N, n_snapshots, n).
 
     Raises:
         InputError: The states differ in length, or are shadows already.
+        TooLargeError: The result does not fit in memory.
 
     Example:
         >>> record = shadows([[0, 1]], 100, seed=0)

@@ -10,6 +10,14 @@ class QexpressError(Exception):
     """A failure whose message is written for the user; commands print it with no traceback.
 
     Catch it to handle `InputError`, `TooLargeError` and `UnavailableError` together.
+
+    Example:
+        >>> import qexpress as qx
+        >>> try:
+        ...     qx.read_dataset("absent.csv")
+        ... except qx.QexpressError as error:
+        ...     print(error)
+        absent.csv does not exist.
     """
 
 
@@ -39,7 +47,14 @@ class UnavailableError(QexpressError, RuntimeError):
 class QexpressWarning(UserWarning):
     """A result was produced, with a qualification that the user should read.
 
-    To stop at one, call `warnings.simplefilter("error", qexpress.QexpressWarning)`.
+    Example:
+        To stop at the first one:
+
+        >>> import qexpress as qx
+        >>> with warnings.catch_warnings(action="error", category=qx.QexpressWarning):
+        ...     qx.targets.Purity(1)([[[1.1, 0], [0, -0.1]]])  # doctest: +IGNORE_EXCEPTION_DETAIL
+        Traceback (most recent call last):
+        QexpressWarning: states: 1 of 1 density matrices have negative eigenvalues
     """
 
 

@@ -88,9 +88,17 @@ class Target(ABC):
             states: (N, d) vectors, (N, d, d) density matrices, matrix product states, or
                 `Shadows`, whose labels are unbiased estimates.
 
+        Returns:
+            (N,) floats.
+
         Raises:
             InputError: The states have another number of qubits, or are of a kind that the
                 target has no formula for.
+
+        Example:
+            >>> from qexpress.targets import Observable
+            >>> Observable("Z")([[1, 0], [0, 1]])
+            array([ 1., -1.])
         """
         states = list(states) if isinstance(states, Iterator) else states
         if isinstance(states, DenseBatch):
@@ -130,6 +138,11 @@ class Target(ABC):
         Raises:
             InputError: The target has no known degree.
             TooLargeError: The result does not fit in memory.
+
+        Example:
+            >>> from qexpress.targets import Magnetization
+            >>> Magnetization(2).operator().diagonal().real
+            array([ 1.,  0.,  0., -1.])
         """
         require_memory(
             COMPLEX_BYTES * 4 ** (self.n_qubits * self._known_degree()),
@@ -148,6 +161,11 @@ class Target(ABC):
         Raises:
             InputError: The target has no known degree.
             TooLargeError: The result does not fit in memory.
+
+        Example:
+            >>> from qexpress.targets import Purity
+            >>> Purity(1).symmetric_operator().diagonal().real.round(6)
+            array([1., 1., 1.])
         """
         dimension, degree = 2**self.n_qubits, self._known_degree()
         require_entries(degree * dimension**degree)

@@ -63,6 +63,7 @@ class LoschmidtEcho(Target):
             The target.
 
         Raises:
+            InputError: `n_qubits` is not a positive integer.
             TooLargeError: The Hamiltonians do not fit in memory.
 
         Example:

@@ -68,6 +68,10 @@ class RenyiMoment(_Moment):
 
         Raises:
             InputError: A value is not positive and finite.
+
+        Example:
+            >>> RenyiMoment(2, 2, [0]).entropy([0.5]).round(3)
+            array([0.693])
         """
         moments = np.asarray(labels, float)
         invalid = np.flatnonzero(~(np.isfinite(moments) & (moments > 0)))

@@ -61,6 +61,7 @@ class StabilizerPurity(Target):
         n_qubits: n, the qubits of one state.
 
     Raises:
+        InputError: `n_qubits` is not a positive integer.
         TooLargeError: There are more than 16 qubits.
 
     Example:
