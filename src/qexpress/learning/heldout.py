@@ -18,7 +18,7 @@ class HeldOut:
         error: The same over a constant's, with each output over its own. Choices rest on this.
         model_error: The part of `error` that is not the labels' noise.
         unit: A constant's loss.
-        resolution: Errors this close are a near tie, however small they are.
+        resolution: Errors this close are a near tie, however small they are. Only classes have one.
     """
 
     loss: float
@@ -33,13 +33,18 @@ class HeldOut:
         """From each output's loss, and the share of it that is not noise."""
         errors, unit = losses / task.constant_losses, float(task.constant_losses.mean())
         model_error = float((errors * model_shares).mean())
-        resolution = (POLICY.class_tie) / unit * isinstance(task, ClassTask)
+        resolution = POLICY.class_tie / unit * isinstance(task, ClassTask)
         loss, error = float(losses.mean()), float(errors.mean())
         return cls(loss, error, model_error, unit, n_samples, resolution)
 
     @property
     def is_exact(self) -> bool:
         return self.error <= EXACT_LOSS
+
+    @property
+    def expected_loss(self) -> float:
+        """What is reported. By the rule of succession, no mistake in N means one in N + 2."""
+        return max(self.loss, 1 / (self.n_samples + 2)) if self.resolution else self.loss
 
     @property
     def noise(self) -> float:

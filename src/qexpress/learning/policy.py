@@ -1,4 +1,4 @@
-"""Every threshold of an automatic choice, each with its reason."""
+"""The thresholds by which a model is chosen, each with its reason."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,10 @@ class Policy:
         shared_lead: For a chain's classes, how many more mistakes a shared operator may make. Edges
             help the others on the samples, and tie them to one length.
         far_tie: The factor on those ties, for a candidate with a thousandth of the unknowns.
+        n_screened: With more than twice as many samples, each structure is first tried on these.
+        screening_doubt: The factor on its error there: about five standard errors.
+        n_machines: Classes are screened by least squares. So many structures get a margin machine.
+        score_error: What a term's circuit may add to a class's score, whose margin is 1.
         ridge_tie: The share of the model error that a larger ridge may add. A larger ridge gives a
             smaller scale, and so fewer shots.
         scale_luck: Each doubling of the operator's norm must gain this many samples' share of the
@@ -65,6 +69,10 @@ class Policy:
     class_tie: float = 0.01
     shared_lead: float = 3.0
     far_tie: float = 1.5
+    n_screened: int = 2000
+    screening_doubt: float = 0.85
+    n_machines: int = 3
+    score_error: float = 0.15
     ridge_tie: float = 0.05
     scale_luck: float = 2.0
     usual_norm: float = 10.0
@@ -92,6 +100,10 @@ class Policy:
     requested_recurrent_flops: float = 4e11
     search_flops: float = 1e11
     max_search_flops: float = 1.2e12
+
+    def exact_samples(self, n_unknowns: int) -> int:
+        """Exact labels say no more in their millions than in this many."""
+        return max(3 * n_unknowns, 2000)
 
     def budget(self, n_qubits: int, n_samples: int) -> float:
         size = 2 ** min(max(n_qubits - 4, 0), 20) * max(n_samples / 1000, 1)

@@ -220,6 +220,8 @@ def regress(
     Args:
         prefers_floor: Take the least ridge instead, unless shrinking clearly helps.
     """
+    if shots is None and (exact := _exact_from_few(space, task)) is not None:
+        return exact
     distinct, scatter = distinct_states(task)
     per_setting = np.inf if shots is None else max(shots / space.n_settings, 1 + 1e-6)
     ridge, gain = Ridge.of(space, distinct, 1 / (per_setting - 1)), 1 / (1 - 1 / per_setting)
@@ -256,6 +258,18 @@ def regress(
     return replace(
         learned, weights=gain * learned.weights, intercepts=intercepts, norm=gain * learned.norm
     )
+
+
+def _exact_from_few(space: Space, task: Task) -> LearnedOperator | None:
+    """An exact law shows in a few samples for each unknown. The rest need only confirm it."""
+    count = POLICY.exact_samples(space.n_unknowns)
+    if len(task) < 4 * count or space.n_unknowns > MAX_FORM_SIZE:
+        return None
+    learned = regress(space, task.at_most(count))
+    if learned.is_shrunk or not learned.held_out.is_exact:
+        return None
+    losses = task.losses(learned.predict(task.states))
+    return learned if (losses <= 1e3 * ROUNDING_LOSS * task.variances).all() else None
 
 
 def constant_error(task: Task) -> HeldOut:

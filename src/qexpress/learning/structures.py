@@ -136,7 +136,7 @@ def _on_windows(
 
 def _invariant(task: Task, windows: Windows) -> Iterator[Structure]:
     n_qubits, states = task.n_qubits, task.states
-    dense = task.factors if n_qubits <= 16 and states.take(slice(1)).dense() is not None else None
+    dense = task.factors if n_qubits <= 16 and states.has_arrays else None
     is_pure = states.is_pure or (dense is not None and dense.shape[1] == 1)
     if isinstance(windows, tuple):
         families = [[tuple(sorted(window)) for window in windows]]

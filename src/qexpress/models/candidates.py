@@ -57,7 +57,7 @@ class Candidates(tuple[CandidateRow, ...]):
 def _row(candidate: Candidate, chosen: Candidate | None) -> CandidateRow:
     is_known = candidate.stage > Stage.LISTED and candidate.is_judged
     n_cnots = None if candidate.built is None else candidate.built.max_cnots
-    loss = candidate.held_out.loss if is_known else None
+    loss = candidate.held_out.expected_loss if is_known else None
     return CandidateRow(candidate.name, loss, n_cnots, _fate(candidate, chosen))
 
 

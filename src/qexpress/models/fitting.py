@@ -130,7 +130,7 @@ def _fitted(
         loss = float(history[0, 0])
     held_out = None
     if chosen and chosen.is_judged and chosen.held_out.n_samples >= MIN_SAMPLES_TO_JUDGE:
-        held_out = chosen.held_out.loss
+        held_out = chosen.held_out.expected_loss
     elif validation is not None:
         held_out = float(validation.losses(measure(measurement, validation.states)).mean())
     return Fitted(

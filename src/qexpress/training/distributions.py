@@ -168,7 +168,7 @@ def _sweep_if_chains(
     states: Batch, operators: dict[Qubits, Complex], replicas: int, n_outputs: int
 ) -> tuple[set[Qubits], Real]:
     """On long chains, these windows and the covariances of those that lie apart. Else none."""
-    if isinstance(states, MPSBatch) and states.take(slice(1)).dense() is None and operators:
+    if isinstance(states, MPSBatch) and not states.has_arrays and operators:
         return set(operators), distant_covariances(states.states, operators, replicas)
     return set(), np.zeros((len(states), n_outputs, n_outputs))
 

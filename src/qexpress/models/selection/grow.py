@@ -92,9 +92,12 @@ def _depths(architecture: Architecture) -> Iterator[int]:
 
 def _is_stuck(found: list[tuple[Run, float]]) -> bool:
     """Whether the last depth went on from a local minimum and stayed there, as the next would."""
-    if len(found) < 2 or not (last := found[-1][0]).earlier or last.stop != Stop.STALLED:
+    if len(found) < 2:
         return False
-    return last.loss > (1 - MIN_DEPTH_GAIN) * found[-2][0].loss and last.circuit.depth >= last.circuit.layout.n_wires
+    (before, _), (last, _) = found[-2:]
+    is_deep = last.circuit.depth >= last.circuit.layout.n_wires
+    has_stalled = bool(last.earlier) and last.stop == Stop.STALLED
+    return is_deep and has_stalled and last.loss > (1 - MIN_DEPTH_GAIN) * before.loss
 
 
 def _extends(circuit: Circuit, shallower: Circuit) -> bool:

@@ -13,7 +13,7 @@ from qexpress.learning.margin import MAX_MACHINES, least_squares_machine
 from qexpress.learning.policy import POLICY
 from qexpress.learning.purities import Purities
 from qexpress.learning.ridge import regress
-from qexpress.learning.spaces import LearnedOperator
+from qexpress.learning.spaces import LearnedOperator, Space
 from qexpress.learning.structures import Structure, list_structures
 from qexpress.learning.windows import Remembering, Shared, SharedAlongChain, WindowSpace
 from qexpress.models.selection.candidate import (
@@ -28,15 +28,7 @@ from qexpress.models.selection.terms import WindowOperator, purity_measurement, 
 from qexpress.support.arrays import Real
 from qexpress.training.prediction import measure
 
-N_MACHINES = 3
-"""Classes are screened by least squares, and this many structures go on to a margin machine."""
-SCORE_TOLERANCE = 0.15**2
-"""Of a class's score, whose margin is 1."""
 MAX_JUDGED = 300
-N_SCREENED = 2000
-"""With more than twice as many samples, each structure is first tried on this many."""
-SCREENING_DOUBT = 0.85
-"""About five standard errors of a squared error on that many samples."""
 
 
 class StructuredCandidates:
@@ -48,7 +40,8 @@ class StructuredCandidates:
         )
         self.task = task.with_states(Remembering.if_useful(task.states))
         self._regressions: dict[tuple[Structure, int | None, int], LearnedOperator] = {}
-        self._few = self.task.at_most(N_SCREENED) if len(task) > 2 * N_SCREENED else self.task
+        is_many = len(task) > 2 * POLICY.n_screened
+        self._few = self.task.at_most(POLICY.n_screened) if is_many else self.task
         self._shots = None if isinstance(task, ClassTask) else settings.shots
 
     def listed(self) -> list[Candidate]:
@@ -57,7 +50,7 @@ class StructuredCandidates:
     def _listed(self, structure: Structure) -> Candidate:
         listed = Candidate(structure.name, self._cost(structure))
 
-        def learn() -> list[Candidate]:
+        def plan() -> list[Candidate]:
             if self._only_spends_copies(structure):
                 return [replace(listed, limit=SPARE_COPIES)]
             return [self._planned(listed, structure)]
@@ -65,12 +58,12 @@ class StructuredCandidates:
         def screen() -> list[Candidate]:
             """More samples can remove only the model error, so a loser here would lose on all."""
             held_out = self._regression(structure, None, self._few).held_out
-            least = max(held_out.error - 2 * held_out.model_error, 0.0) * SCREENING_DOUBT
+            least = max(held_out.error - 2 * held_out.model_error, 0.0) * POLICY.screening_doubt
             hoped = replace(held_out, error=least, model_error=0.0, n_samples=len(self.task))
-            return [replace(listed, stage=Stage.LEARNED, held_out=hoped, advance=learn)]
+            return [replace(listed, stage=Stage.LEARNED, held_out=hoped, advance=plan)]
 
         is_screened = len(self._few) < len(self.task) and not isinstance(self.task, ClassTask)
-        return replace(listed, advance=screen if is_screened else learn)
+        return replace(listed, advance=screen if is_screened else plan)
 
     def _only_spends_copies(self, structure: Structure) -> bool:
         if not self._shots or self._settings.replicas or structure.kind == "invariant":
@@ -118,11 +111,10 @@ class StructuredCandidates:
 
     @cached_property
     def _shortlist(self) -> list[Structure]:
-        """The best few for classes, and the best two that are shared."""
-        ranked = sorted(
-            self.structures, key=lambda each: self._regression(each, None, self._few).held_out.error
-        )
-        return ranked[:N_MACHINES] + [each for each in ranked if each.kind == "shared"][:2]
+        """The best few for classes, and the best two that are shared, unless they are useless."""
+        errors = {s: self._regression(s, None, self._few).held_out.error for s in self.structures}
+        ranked = sorted((s for s in errors if errors[s] < POLICY.useless_error), key=errors.__getitem__)
+        return ranked[: POLICY.n_machines] + [s for s in ranked if s.kind == "shared"][:2]
 
     def _planned(self, listed: Candidate, structure: Structure) -> Candidate:
         task = self.task
@@ -172,10 +164,8 @@ class StructuredCandidates:
 
     def _build(self, structure: Structure, learned: LearnedOperator) -> Built:
         space, (combinations, uses) = learned.space, self._outputs(learned)
-        coefficients, offset = (
-            combinations @ learned.coefficients,
-            combinations @ learned.intercepts @ uses,
-        )
+        coefficients = combinations @ learned.coefficients
+        offset = combinations @ learned.intercepts @ uses
         n_qubits = int(self.task.states.lengths.max())
         if isinstance(space, Purities):
             return purity_measurement(n_qubits, space.subsets, uses.T @ coefficients, offset)
@@ -183,8 +173,7 @@ class StructuredCandidates:
         groups = (
             [space.windows] if isinstance(space, Shared) else [[each] for each in space.windows]
         )
-        few = self.task.at_most(max(min(MAX_JUDGED, 2**22 // space.n_unknowns), 10))
-        seen = space.matrices(few.states)
+        seen = space.matrices(self._judged(space).states)
         operators = [
             WindowOperator(matrix, windows, use, seen[:, place], tolerance / len(groups))
             for matrices, use, tolerance in zip(
@@ -196,9 +185,13 @@ class StructuredCandidates:
         empty = kind(structure.kind, n_qubits, (), offset)
         return window_measurement(empty, operators, np.random.default_rng(self._seed))
 
+    def _judged(self, space: Space) -> Task:
+        """The samples on which the circuits are compared with their operators."""
+        return self.task.at_most(max(min(MAX_JUDGED, 2**22 // space.n_unknowns), 10))
+
     def _tolerances(self, learned: LearnedOperator) -> Real:
         if isinstance(self.task, ClassTask):
-            return np.full(self.task.n_classes - 1, SCORE_TOLERANCE)
+            return np.full(self.task.n_classes - 1, POLICY.score_error**2)
         share = POLICY.circuit_share * learned.held_out.model_error
         return self.task.variances * (0.0 if learned.held_out.is_exact else share)
 
@@ -206,7 +199,7 @@ class StructuredCandidates:
         """What the circuits add to the operator's error, on the samples."""
         if isinstance(learned.space, Purities):
             return 0.0
-        few = self.task.at_most(max(min(MAX_JUDGED, 2**22 // learned.space.n_unknowns), 10))
+        few = self._judged(learned.space)
         outputs, wanted = measure(measurement, few.states), learned.predict(few.states)
         if isinstance(few, ClassTask):
             return (

@@ -26,7 +26,6 @@ from qexpress.training.cost import CALL_OVERHEAD
 from qexpress.training.objectives import Average
 from qexpress.training.outcomes import Outcomes
 
-MAX_EXAMPLES = 2000
 EXACT_TOLERANCE = 1000 * ROUNDING_LOSS
 """An exactly learned operator is still only this close to the true one and its structure."""
 VARIANCE_TIE = 0.005
@@ -136,7 +135,7 @@ class SampleLesson(TableLesson):
             span = training.span(replicas)
         else:
             span = study.span(replicas)
-            training = self._check = study.task.at_most(max(MAX_EXAMPLES, 3 * span.dimension**2))
+            training = self._check = study.task.at_most(POLICY.exact_samples(span.dimension**2))
         if isinstance(teacher, Floors):
             self.operators = self._least_variance(study, replicas)
         else:

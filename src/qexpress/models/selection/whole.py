@@ -55,9 +55,8 @@ class WholeStateCandidates:
         self._replicas, self.architectures, self._limit = replicas, architectures, limit
 
     def listed(self) -> Candidate:
-        narrowest = (self.architectures or [Architecture(self._study.n_qubits, self._replicas, 0)])[
-            0
-        ]
+        plain = Architecture(self._study.n_qubits, self._replicas, 0)
+        narrowest = next(iter(self.architectures), plain)
         name = f"{self._replicas} replica{'s' * (self._replicas > 1)}"
         listed = Candidate(name, cost_of(narrowest), limit=self._limit)
 
@@ -84,10 +83,8 @@ class WholeStateCandidates:
             return kind(study, replicas, learned)
         is_even = np.ptp(np.log(task.variances)) < 1 or self._settings.output == "bare"
         if is_even and not (learned.is_shrunk or learned.is_partial):
-            # Exact labels say no more in their thousands than in a few times the unknowns.
-            needed = (
-                max(3 * learned.space.n_unknowns, 2000) if learned.held_out.is_exact else len(task)
-            )
+            is_exact = learned.held_out.is_exact
+            needed = POLICY.exact_samples(learned.space.n_unknowns) if is_exact else len(task)
             own = study if len(task) <= needed else DataStudy(task.at_most(needed), QUICK)
             dimension = own.span(replicas).dimension
             is_whole = dimension == study.span(replicas).dimension <= POLICY.max_span
@@ -174,10 +171,8 @@ class WholeStateCandidates:
     def _planned(
         self, architecture: Architecture, readout: Readout, solution: Solution | None, excess: float
     ) -> Candidate:
-        teacher, wires = (
-            self.teacher,
-            {"replicas": self._replicas, "ancillas": architecture.ancillas},
-        )
+        teacher = self.teacher
+        wires = {"replicas": self._replicas, "ancillas": architecture.ancillas}
         planned = Candidate(
             f"{architecture.name} {readout.name}",
             cost_of(architecture),
@@ -189,9 +184,7 @@ class WholeStateCandidates:
 
         def build() -> list[Candidate]:
             built, distance = self._build(architecture, readout, solution, excess)
-            held_out = teacher.held_out.plus(distance)
-            # Trained on the labels, a circuit may differ from an open operator for the better.
-            is_judged = self._settings.optimizer != "adam" or not teacher.is_open
+            held_out, is_judged = teacher.held_out.plus(distance or 0.0), distance is not None
             return [
                 replace(
                     planned, stage=Stage.BUILT, held_out=held_out, built=built, is_judged=is_judged
@@ -212,8 +205,8 @@ class WholeStateCandidates:
 
     def _build(
         self, architecture: Architecture, readout: Readout, solution: Solution | None, excess: float
-    ) -> tuple[Built, float]:
-        """The circuit, and its distance from the operator."""
+    ) -> tuple[Built, float | None]:
+        """The circuit, and its distance from the operator if that tells its error."""
         search, settings, teacher = self._search, self._settings, self.teacher
         judge = partial(teacher.distance, device=settings.device)
         if not readout.coefficients[:, 1:].any():
@@ -225,6 +218,10 @@ class WholeStateCandidates:
         if solution is not None:
             operators = solution.operators, teacher.basis(), slack * teacher.held_out.unit
             matcher = Matcher(search, architecture, readout, *operators)
+        if settings.optimizer == "adam" and teacher.is_open:
+            # Trained on the labels, a circuit may differ from an open operator for the better.
+            return Built.of(self._by_adam(architecture, readout, matcher, enough)), None
+
         found: list[tuple[float, float, Run]] = []
         allowed = max(excess + 2 * slack, EXACT_LOSS)
         for run in self._attempts(architecture, readout, matcher, excess, slack):
@@ -248,13 +245,8 @@ class WholeStateCandidates:
         slack: float,
     ) -> Iterator[Run]:
         """Ways to get within `slack` of the nearest operator: those for shallow circuits first."""
-        search, settings, teacher, enough = (
-            self._search,
-            self._settings,
-            self.teacher,
-            excess + slack,
-        )
-        judge = partial(teacher.distance, device=settings.device)
+        search, settings, teacher = self._search, self._settings, self.teacher
+        judge, enough = partial(teacher.distance, device=settings.device), excess + slack
         if settings.optimizer == "adam":
             yield self._by_adam(architecture, readout, matcher, enough)
             return
@@ -296,10 +288,8 @@ class WholeStateCandidates:
         if matcher and isinstance(self.teacher, Floors):
             goal = self.teacher.goal(enough)
         epochs = settings.max_iter or ADAM_EPOCHS
-        optimizer, rules = (
-            search.descent(len(task or [None]), epochs),
-            search.rules(epochs, goal, 0.005),
-        )
+        optimizer = search.descent(1 if task is None else len(task), epochs)
+        rules = search.rules(epochs, goal, 0.005)
         circuit = search.circuit(architecture, readout, depth)
         return train(circuit, data, loss, optimizer, rules, journal=search.journal)
 
