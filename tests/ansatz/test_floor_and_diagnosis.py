@@ -58,6 +58,9 @@ def test_no_parameters_get_below_the_floor(seed):
     )
     assert 0 < floor.any_depth.lower <= floor.lower * (1 + 1e-9)
     assert floor.lower <= model.loss_
+    plain = qx.floor(states, labels, ansatz=ansatz, output=output).lower
+    points = rng.normal(size=(50, ansatz.n_parameters)) * rng.choice([0.1, 3], (50, 1))
+    assert min(ansatz.loss_and_gradient(point, states, labels)[0] for point in points) >= plain
     assert qx.verify(floor, states, labels, sample_weight=weights)
     assert not qx.verify(
         replace(floor, lower=1.001 * floor.lower), states, labels, sample_weight=weights

@@ -93,3 +93,14 @@ def test_drawn_states_tell_how_far_a_memorising_operator_strays(kind):
     assert ratio > 0.3
     # Along a family a few samples at its edge hold all the novelty, so the estimate errs high.
     assert ratio < 3 if kind == "haar" else np.mean(weights * squares[1]) < 1e-3
+
+
+def test_a_law_that_only_a_subset_obeys_is_not_exact():
+    states = qx.states.haar(1, 9000, seed=0)
+    task = regression_task(states, qx.targets.Observable("Z")(states))
+    assert regress(WholeState(task, 1), task).held_out.is_exact
+    for row in (0, 1, 2):
+        spoiled = task.relabelled(task.labels + np.eye(1, 9000, row))
+        assert regress(WholeState(task, 1), spoiled).held_out.loss == pytest.approx(
+            1 / 9000, rel=0.1
+        )

@@ -73,3 +73,17 @@ def test_many_samples_place_the_boundary_closely():
     states, fresh = (qx.states.haar(2, 8000, seed=seed) for seed in (0, 1))
     model = qx.QNNClassifier(replicas=2, ancillas=1, depth=8, random_state=0)
     assert model.fit(states, target(states) > 0).score(fresh, target(fresh) > 0) > 0.99
+
+
+def test_a_default_fit_uses_many_samples_too():
+    target = qx.targets.Observable("XX") * qx.targets.Observable("ZI")
+    states, fresh = (qx.states.haar(2, 6000, seed=seed) for seed in (0, 1))
+    model = qx.QNNClassifier(random_state=0).fit(states, target(states) > 0)
+    mistakes = 1 - model.score(fresh, target(fresh) > 0)
+    assert mistakes < 0.02
+    assert model.held_out_loss_ == pytest.approx(mistakes, abs=0.01)
+
+
+def test_no_mistake_on_few_samples_is_not_reported_as_none():
+    model = qx.QNNClassifier(random_state=0).fit(*sectors(18, 2, seed=0))
+    assert model.held_out_loss_ == pytest.approx(1 / 20)

@@ -197,10 +197,8 @@ class Ansatz(ParametrisedCircuit):
             >>> Ansatz.from_dict(ansatz.to_dict()).n_parameters
             15
         """
-        n_wires, depth = (
-            check_width(check_integer("n_wires", n_wires)),
-            check_integer("depth", depth),
-        )
+        n_wires = check_width(check_integer("n_wires", n_wires))
+        depth = check_integer("depth", depth)
         wires = (
             default_readout(n_wires) if readout is None else (check_integer("readout", readout, 0),)
         )

@@ -43,10 +43,8 @@ def _gates(
     wire_of = dict(zip(circuit.qubits, places, strict=True))
     for step in circuit.data:
         operation, wires = step.operation, tuple(wire_of[qubit] for qubit in step.qubits)
-        name, is_standard = (
-            owner or f"{step.name!r} on qubits {list(wires)}",
-            step.is_standard_gate(),
-        )
+        name = owner or f"{step.name!r} on qubits {list(wires)}"
+        is_standard = step.is_standard_gate()
         if step.name in _IGNORED and (is_standard or not isinstance(operation, QiskitGate)):
             continue
         if step.name in _NOT_UNITARY or isinstance(operation, ControlFlowOp):

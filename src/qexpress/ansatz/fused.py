@@ -12,15 +12,13 @@ from qexpress.circuits.parametrised import FixedGate, Gate, ParametrisedCircuit,
 from qexpress.engine.fusion import Factors, angle_slopes, fuse
 from qexpress.engine.gates import N_ANGLES
 from qexpress.hilbert.hermitian import adjoint, kron
-from qexpress.hilbert.paulis import GENERATORS, PAULIS, pauli_matrix
+from qexpress.hilbert.paulis import CNOT, GENERATORS, HADAMARD, PAULIS, pauli_matrix
 from qexpress.support.arrays import Complex, Real
 from qexpress.training.ansatz import BaseAnsatz
 
-HADAMARD = (PAULIS["X"] + PAULIS["Z"]) / np.sqrt(2)
 TO_X = {"Y": np.diag([1, -1j]), "Z": HADAMARD}
 """The gates after which a measurement of X is one of Y, or of Z."""
 
-_CNOT = np.eye(4, dtype=complex)[[0, 1, 3, 2]]
 _SWAPPED = np.ix_([0, 2, 1, 3], [0, 2, 1, 3])
 _pauli = cache(pauli_matrix)
 
@@ -73,7 +71,8 @@ class Fused(BaseAnsatz):
 
     def _angles(self, parameters: Real) -> Real:
         rows, columns, weights = self._terms
-        return self._offsets + np.bincount(rows, weights * parameters[columns], len(self._offsets))
+        sums = np.bincount(rows, weights * parameters[columns], len(self._offsets))
+        return np.asarray(self._offsets + sums)
 
 
 def _narrowed(gates: Iterable[Gate]) -> Iterator[Gate]:
@@ -85,7 +84,7 @@ def _narrowed(gates: Iterable[Gate]) -> Iterator[Gate]:
         letters = zip(gate.wires[:-1], gate.letters, strict=False)
         ladder = [FixedGate((wire,), TO_X[letter]) for wire, letter in letters if letter != "X"]
         # A CNOT turns X on both wires into X on its control.
-        ladder += [FixedGate((b, a), _CNOT) for a, b in pairwise(gate.wires[:-1])]
+        ladder += [FixedGate((b, a), CNOT) for a, b in pairwise(gate.wires[:-1])]
         yield from ladder
         yield Rotation(gate.wires[-2:], "X" + gate.letters[-1], gate.angle)
         yield from (FixedGate(step.wires, adjoint(step.matrix)) for step in reversed(ladder))

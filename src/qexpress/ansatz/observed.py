@@ -33,10 +33,7 @@ class ObservedCircuit(Circuit):
         """On states of this many qubits."""
         readout = Bare(1) if output == "bare" else Affine(np.ones(1), np.zeros(1))
         architecture, fused = source.architecture(n_qubits), Fused(source)
-        reached = np.zeros(fused.layout.width, int)
-        for a, b in fused.layout.pairs:
-            reached[[a, b]] = max(reached[a], reached[b]) + 1
-        return cls(architecture, fused, readout, depth=int(reached.max()), source=source, **fields)
+        return cls(architecture, fused, readout, depth=fused.layout.depth, source=source, **fields)
 
     @cached_property
     def masks(self) -> Index:

@@ -9,7 +9,7 @@ import numpy as np
 from qexpress.batches.base import Batch, Qubits
 from qexpress.batches.repeats import SAME_STATE, label_ties
 from qexpress.hilbert.qubits import count_qubits, permute_qubits
-from qexpress.hilbert.subsystems import complement
+from qexpress.hilbert.subsystems import leading
 from qexpress.support.arrays import Complex, Index, Real
 from qexpress.support.threads import run_parts, share
 
@@ -78,7 +78,7 @@ class DenseBatch(Batch):
     def _bipartitions(self, qubits: Qubits) -> Iterator[tuple[slice, Complex]]:
         """A few states at a time, as matrices M from the rest to `qubits`: rho_A = M M^dagger."""
         _, rank, dimension = self.factors.shape
-        order = [*qubits, *complement(qubits, count_qubits(dimension))]
+        order = leading(qubits, count_qubits(dimension))
         # One gather is several times faster than transposing many axes of length 2.
         within = permute_qubits(np.arange(dimension), order, 0).reshape(2 ** len(qubits), 1, -1)
         sources = (within + dimension * np.arange(rank)[:, None]).reshape(len(within), -1)

@@ -12,8 +12,9 @@ from qexpress.circuits.layout import Layout
 from qexpress.circuits.measurement import Term
 from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Readout
-from qexpress.hilbert.paulis import PAULIS
+from qexpress.hilbert.paulis import HADAMARD
 from qexpress.hilbert.qubits import permute_qubits
+from qexpress.hilbert.subsystems import leading
 from qexpress.support.arrays import Complex, Index
 from qexpress.support.tolerances import ROUNDING
 
@@ -23,7 +24,6 @@ MAX_COMPARED_WIRES = 4
 SAME_PROJECTOR = 1e-10
 """Sharing a block changes a probability by about this much at most, as an export may."""
 
-HADAMARD = (PAULIS["X"] + PAULIS["Z"]) / np.sqrt(2)
 
 Site = tuple[int, int]
 """(replica, qubit). Ancilla k is (-1 - k, 0)."""
@@ -47,15 +47,12 @@ class Block:
         size = 2**self.n_wires
         unitary = np.eye(size, dtype=complex)
         for wires, matrix in (*self.gates, *(((wire,), HADAMARD) for wire in self.readout)):
-            order = self._first(wires)
+            order = leading(wires, self.n_wires)
             moved = matrix @ permute_qubits(unitary, order, 0).reshape(len(matrix), -1)
             unitary = permute_qubits(moved.reshape(size, size), np.argsort(order).tolist(), 0)
-        rows = permute_qubits(unitary, self._first(self.readout), 0)
+        rows = permute_qubits(unitary, leading(self.readout, self.n_wires), 0)
         rows = rows.reshape(2 ** len(self.readout), -1, size)
         return np.asarray(rows.conj().mT @ rows)
-
-    def _first(self, wires: tuple[int, ...]) -> list[int]:
-        return [*wires, *(wire for wire in range(self.n_wires) if wire not in wires)]
 
 
 class Placed(NamedTuple):

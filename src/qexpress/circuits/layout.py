@@ -54,7 +54,15 @@ class Layout:
     @property
     def strides(self) -> Index:
         """(n_pairs, 2): how many rows of a state vector apart each gate's wires are 0 and 1."""
-        return 1 << self.width - 1 - np.array(self.pairs, int).reshape(-1, 2)
+        return np.asarray(1 << self.width - 1 - np.array(self.pairs, int).reshape(-1, 2))
+
+    @property
+    def depth(self) -> int:
+        """Its rows of gates, where gates on different wires share a row."""
+        rows = [0] * self.width
+        for a, b in self.pairs:
+            rows[a] = rows[b] = 1 + max(rows[a], rows[b])
+        return max(rows)
 
     def light_cone(self) -> Index:
         """The indices of the gates that can affect the readout, in time order."""

@@ -95,6 +95,12 @@ class Affine(Readout):
     shift: Real
     name = "affine"
 
+    @staticmethod
+    def spanning(labels: Real, least_scale: Real) -> "Affine":
+        """The one whose outputs have the range of these (K, N) labels."""
+        low, high = labels.min(axis=1), labels.max(axis=1)
+        return Affine(np.maximum((high - low) / 2, least_scale), (high + low) / 2)
+
     @cached_property
     def values(self) -> Real:
         return np.asarray(self.scale[:, None] * signs(len(self.scale)) + self.shift[:, None])

@@ -13,6 +13,7 @@ from qexpress.circuits.measurement import Measurement, Qubits, Term
 from qexpress.circuits.network import Network
 from qexpress.circuits.patterns import MAX_GATES
 from qexpress.hilbert.qubits import permute_qubits
+from qexpress.hilbert.subsystems import leading
 from qexpress.support.arrays import Complex
 from qexpress.support.errors import TooLargeError
 
@@ -80,7 +81,7 @@ class Cell:
         padded = np.kron(np.eye(16, dtype=complex).reshape(16, 4, 4), np.eye(2**self.n_wires // 4))
         units = []
         for pair in self.pairs + self.last_pairs:
-            order = np.argsort([*pair, *(w for w in range(self.n_wires) if w not in pair)]).tolist()
+            order = np.argsort(leading(pair, self.n_wires)).tolist()
             units.append(permute_qubits(permute_qubits(padded, order, 1), order, 2).reshape(16, -1))
         return np.array(units)
 

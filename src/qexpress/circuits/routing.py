@@ -10,11 +10,10 @@ from scipy.sparse.csgraph import shortest_path
 from qexpress.circuits.layout import Layout, Pair
 from qexpress.circuits.network import Network
 from qexpress.circuits.patterns import check_pairs
+from qexpress.hilbert.paulis import SWAP
 from qexpress.support.arguments import check_choice
 from qexpress.support.arrays import Index
 from qexpress.support.errors import InputError
-
-_SWAP = np.eye(4, dtype=complex)[[0, 2, 1, 3]]
 
 
 def coupled_pairs(coupling: Any, n_wires: int) -> tuple[Pair, ...]:
@@ -49,7 +48,7 @@ def routed(network: Network, coupling: tuple[Pair, ...]) -> Network:
             path.append(int(before[a, path[-1]]))
         swaps = list(pairwise(path))
         pairs += [*swaps, (a, path[-1]), *reversed(swaps)]
-        gates += [*[_SWAP] * len(swaps), gate, *[_SWAP] * len(swaps)]
+        gates += [*[SWAP] * len(swaps), gate, *[SWAP] * len(swaps)]
     return replace(
         network,
         layout=replace(network.layout, pairs=tuple(pairs), ties=()),

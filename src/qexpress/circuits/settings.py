@@ -10,19 +10,20 @@ import numpy as np
 from scipy import sparse
 
 from qexpress.circuits.architecture import Architecture
-from qexpress.circuits.blocks import HADAMARD, Placed, blocks_of, join, read_sites
+from qexpress.circuits.blocks import Placed, blocks_of, join, read_sites
 from qexpress.circuits.layout import Layout
 from qexpress.circuits.measurement import PurityTerm, Qubits, Term
 from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Table
 from qexpress.circuits.sums import MAX_LISTED_WIRES, Lookup, Parity, Sum, all_bits
 from qexpress.hilbert.pauli_spectrum import walsh_hadamard
+from qexpress.hilbert.paulis import CNOT, HADAMARD
 from qexpress.support.arrays import Real
 
 MAX_PARITIES = 12
 """Up to this many independent parities of singlets, all their patterns are listed."""
 
-_BELL_GATE = np.kron(np.eye(2), HADAMARD) @ np.eye(4, dtype=complex)[[0, 1, 3, 2]]
+_BELL_GATE = np.kron(np.eye(2), HADAMARD) @ CNOT
 
 
 def bell_network(coefficients: Real, n_qubits: int) -> Network:

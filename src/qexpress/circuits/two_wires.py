@@ -10,19 +10,18 @@ import numpy as np
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.chain import CZ, Chain, factor_products
 from qexpress.hilbert.hermitian import adjoint, kron
-from qexpress.hilbert.paulis import PAULIS
+from qexpress.hilbert.paulis import HADAMARD, PAULIS
 from qexpress.support.arrays import Complex, Real
 
 _SIGMAS = np.array([PAULIS[name] for name in "IXYZ"])
 _PRODUCTS = kron(_SIGMAS[:, None], _SIGMAS).reshape(16, 16)
 _YY, _ZZ = _PRODUCTS[10].reshape(4, 4), np.array([1, -1, -1, 1])
-_HADAMARD = (PAULIS["X"] + PAULIS["Z"]) / np.sqrt(2)
 # One-qubit gates are real in this Bell basis. On it XX is (1, -1, 1, -1), and ZZ is (1, 1, -1, -1).
 _MAGIC = np.array([[1, 1j, 0, 0], [0, 0, 1j, 1], [0, 0, 1j, -1], [1, -1j, 0, 0]]) / np.sqrt(2)
 
 
 def one_wire(architecture: Architecture, operator: Complex) -> Chain:
-    final = _HADAMARD @ adjoint(np.linalg.eigh(operator)[1])
+    final = HADAMARD @ adjoint(np.linalg.eigh(operator)[1])
     return Chain(architecture, (), np.empty((0, 2, 2, 2), complex), (0,), final[None])
 
 
@@ -42,7 +41,7 @@ def two_wires(
     if missed[best := int(missed.argmin())] > most_missed:
         return None
     links = rotations.reshape(len(missed), n_links, 2, 2, 2)[best]
-    return Chain(architecture, ((0, 1),) * n_links, links, (0, 1), _HADAMARD @ _to_z(axes[best]))
+    return Chain(architecture, ((0, 1),) * n_links, links, (0, 1), HADAMARD @ _to_z(axes[best]))
 
 
 def _parts(operators: Complex) -> tuple[Real, Real, Real]:
@@ -113,7 +112,7 @@ def _two_links(operators: Complex) -> Complex:
     plus, minus = np.angle(np.take_along_axis(phases, order, axis=1)[:, :2]).T / 2
     turns = np.stack([plus - minus, plus + minus], axis=1)[..., None, None] / 2
     middle = np.cos(turns) * PAULIS["I"] + 1j * np.sin(turns) * PAULIS["X"]
-    product = kron(PAULIS["I"], _HADAMARD) @ _MAGIC @ vectors.mT @ adjoint(_MAGIC)
+    product = kron(PAULIS["I"], HADAMARD) @ _MAGIC @ vectors.mT @ adjoint(_MAGIC)
     return np.stack([factor_products(product), middle], axis=1)[:, None]
 
 

@@ -92,7 +92,8 @@ def apply_gate(
     partner, rows = _split(gates, gate)
     if partner:  # Half of the products are zero.
         other = 1 + (partner == 1)
-        m, p = _half(gates, gate, rows, np.intp(0), partner, a, b)
+        # For a literal 0, Numba would compile the helper a second time.
+        m, p = _half(gates, gate, rows, 0 * partner, partner, a, b)
         n, q = _half(gates, gate, 15 ^ rows, other, other ^ partner, a, b)
         for quad in range(size // 4):
             prefetch(slots, ahead + quad)

@@ -1,4 +1,4 @@
-"""Pauli matrices and their products."""
+"""Pauli matrices, their products, and the other standard gates."""
 
 from functools import reduce
 from itertools import product
@@ -13,6 +13,9 @@ PAULIS = {
     "Y": np.array([[0, -1j], [1j, 0]], complex),
     "Z": np.array([[1, 0], [0, -1]], complex),
 }
+HADAMARD = (PAULIS["X"] + PAULIS["Z"]) / np.sqrt(2)
+CNOT = np.eye(4, dtype=complex)[[0, 1, 3, 2]]
+SWAP = np.eye(4, dtype=complex)[[0, 2, 1, 3]]
 
 
 def pauli_matrix(string: str) -> Complex:

@@ -16,12 +16,17 @@ def complement(subsystem: Sequence[int], n_qubits: int) -> list[int]:
     return [qubit for qubit in range(n_qubits) if qubit not in subsystem]
 
 
+def leading(subsystem: Sequence[int], n_qubits: int) -> list[int]:
+    """The order of all qubits that puts a subsystem first."""
+    return [*subsystem, *complement(subsystem, n_qubits)]
+
+
 def bipartition(states: Complex, subsystem: Sequence[int]) -> Complex:
     """Split each index into a subsystem A and the rest B: (N, a, b) or (N, a, b, a, b)."""
-    rest = complement(subsystem, count_qubits(states.shape[1]))
+    order, size = leading(subsystem, count_qubits(states.shape[1])), 2 ** len(subsystem)
     for axis in range(1, states.ndim):
-        states = permute_qubits(states, [*subsystem, *rest], axis)
-    return states.reshape(len(states), *(2 ** len(subsystem), 2 ** len(rest)) * (states.ndim - 1))
+        states = permute_qubits(states, order, axis)
+    return states.reshape(len(states), *(size, states.shape[1] // size) * (states.ndim - 1))
 
 
 def reduced_states(states: Complex, subsystem: Sequence[int]) -> Complex:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from qexpress.batches.mps import MPS
+from qexpress.hilbert.paulis import SWAP
 from qexpress.inputs.qiskit_circuits import before_measurements, outside_layout, undo_layout
 from qexpress.support.arrays import Complex
 from qexpress.support.errors import InputError, TooLargeError
 
 MAX_BOND = 256
 NEGLIGIBLE_SCHMIDT_VALUE = 1e-14
-_SWAP = np.eye(4)[[0, 2, 1, 3]].reshape(2, 2, 2, 2)
+_SWAP = SWAP.reshape(2, 2, 2, 2)
 
 
 def circuit_mps(circuit: Any, name: str, max_bond: int = MAX_BOND) -> MPS:

@@ -28,6 +28,7 @@ PENALTIES = 10.0 ** np.arange(6)
 MIN_GAIN = 0.97
 """The penalties end with the first that does not lower the error to this share."""
 SAMPLES_PER_UNKNOWN, LEAST_SAMPLES = 100, 10_000
+"""More samples than these would gain less than a near tie."""
 MODEL_SHARE = 0.5
 """Mistakes do not tell how many of them are the labels' own, so half are taken to be."""
 
@@ -39,7 +40,9 @@ def separate(space: Space, task: ClassTask) -> LearnedOperator:
     merged = _merged(task)
     if len(merged) > MAX_SAMPLES and space.n_unknowns <= min(len(merged) / 2, MAX_FORM_SIZE):
         most = max(SAMPLES_PER_UNKNOWN * space.n_unknowns, LEAST_SAMPLES)
-        return _by_features(space, task, merged.at_most(min(most, MAX_FEATURES // space.n_unknowns)))
+        return _by_features(
+            space, task, merged.at_most(min(most, MAX_FEATURES // space.n_unknowns))
+        )
     return _by_kernel(space, task, merged.at_most(MAX_SAMPLES))
 
 
@@ -182,7 +185,10 @@ def _machines(kernel: Real, task: ClassTask, rows: Index, penalty: float) -> tup
         if np.ptp(labels):
             machine = SVC(kernel="precomputed", C=penalty, tol=1e-2, max_iter=200 * len(rows))
             # An unfinished machine is judged like any other.
-            with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True, skip_parameter_validation=True):
+            with (
+                warnings.catch_warnings(action="ignore"),
+                config_context(assume_finite=True, skip_parameter_validation=True),
+            ):
                 machine.fit(kernel, labels, len(task) * task.weights[rows])
             weights[k, rows[machine.support_]] = machine.dual_coef_[0]
             intercepts[k] = machine.intercept_[0]

@@ -1,8 +1,8 @@
 """A margin machine for more samples than unknowns, by Newton's method on the squared hinge.
 
 Only the samples inside the margin count, and on those the loss is a sum of squares. So a step is a
-ridge regression, whose matrix changes by the few samples that have crossed the margin since the last
-(Keerthi and DeCoste, 2005). scikit-learn's linear machine takes no matrix products, and far longer.
+ridge regression, whose matrix changes by the few samples that have crossed the margin. That work is
+all matrix products, which scikit-learn's linear machine does not use.
 """
 
 import numpy as np
@@ -49,7 +49,9 @@ class PrimalMachine:
                 break
             self._count(inside if n_inside else weights)
             factor = linalg.cho_factor((self._moment + np.diag(penalties)).T, True, True, False)
-            goal = linalg.cho_solve(factor, self._counted * self._signs @ self._features, False, False)
+            goal = linalg.cho_solve(
+                factor, self._counted * self._signs @ self._features, False, False
+            )
             # The whole step may push many samples back inside the margin.
             coefficients = self._coefficients + LENGTHS * (goal - self._coefficients)
             scores = self.scores + LENGTHS * (self._features @ goal - self.scores)

@@ -142,11 +142,8 @@ class _ByKernel(Ridge):
         values, vectors = np.linalg.eigh((kernel + 2 * size) * np.outer(self.roots, self.roots))
         first = np.searchsorted(values[:-1], GRAM_RESOLUTION * size)
         null, labels = vectors[:, :first], self.centred * self.roots
-        self.rows, self.values, self.left = (
-            np.arange(len(task)),
-            values[first:-1],
-            vectors[:, first:-1],
-        )
+        self.rows = np.arange(len(task))
+        self.values, self.left = values[first:-1], vectors[:, first:-1]
         self.components, self.unfitted = labels @ self.left, labels @ null @ null.T
         self.unfitted_diagonal = np.sum(null**2, axis=1)
 

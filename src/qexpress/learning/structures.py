@@ -13,6 +13,7 @@ from qexpress.learning.purities import Purities, all_subsets, contiguous_subsets
 from qexpress.learning.spaces import Space
 from qexpress.learning.windows import Shared, SharedAlongChain, Sum, likeliest_windows
 from qexpress.support.errors import InputError
+from qexpress.support.words import counted
 
 Windows = int | tuple[Qubits, ...] | None
 
@@ -47,11 +48,9 @@ class Structure:
     @property
     def name(self) -> str:
         if isinstance(self.space, Purities):
-            count = self.space.n_unknowns
-            purities = f"{count} purities" if count > 1 else "1 purity"
+            purities = counted(self.space.n_unknowns, "purity", "purities")
             return f"invariant, {'a few of ' * self.is_sparse}{purities}"
-        width, replicas = self.shape[1], self.space.replicas
-        return f"{self.kind}, width {width}, {replicas} replica{'s' * (replicas > 1)}"
+        return f"{self.kind}, width {self.shape[1]}, {counted(self.space.replicas, 'replica')}"
 
     def subspaces(self, task: Task) -> list[Space]:
         """Those that the samples single out. One of them will be the model's."""
@@ -78,7 +77,7 @@ def list_structures(
     lengths = task.states.lengths
     is_even = lengths.min() == lengths.max()
     if not is_even and (kind not in (None, "shared") or isinstance(windows, tuple)):
-        task.n_qubits  # noqa: B018  (raises the error that names two of the lengths)
+        _ = task.n_qubits  # Raises the error that names two of the lengths.
     kinds = [kind] if kind else ["shared", "window", "sum", "invariant"][: 4 if is_even else 1]
     found = [
         structure

@@ -8,6 +8,7 @@ import numpy as np
 
 from qexpress.models.advice import SMALL_ERROR, least_error
 from qexpress.models.trainability import Trainability
+from qexpress.support.words import counted
 from qexpress.theory.ansatz_floor import AnsatzFloor, AnsatzStudy
 from qexpress.theory.data_study import DataStudy
 from qexpress.theory.missing_terms import leading_terms_outside, missing_terms
@@ -76,7 +77,7 @@ class Evidence:
         study, replicas, free = self._study, self._replicas, self._free
         if free is None or not self._matters(free, 0.0):
             return
-        facts = f"no operator on {replicas} replica{'s' * (replicas > 1)} gets below {free:.3g}"
+        facts = f"no operator on {counted(replicas, 'replica')} gets below {free:.3g}"
         if study.needs_more_replicas(replicas):
             least = least_error(study, replicas)
             more = next(m for m in range(replicas + 1, 99) if not least.beats(study.error(m)))

@@ -11,7 +11,7 @@ from qexpress.inputs.labels import are_classes
 from qexpress.models.advice import least_error
 from qexpress.models.architecture_rows import Row, architecture_rows, unexamined_rows
 from qexpress.models.candidates import Candidates
-from qexpress.models.diagnosis_words import notes, plural, recommendation
+from qexpress.models.diagnosis_words import notes, recommendation
 from qexpress.models.selection.constant import CONSTANT
 from qexpress.models.selection.known import known_structures
 from qexpress.models.selection.search import Search
@@ -24,6 +24,7 @@ from qexpress.states import haar
 from qexpress.support.atomic import PathLike
 from qexpress.support.errors import InputError
 from qexpress.support.threads import own_threads
+from qexpress.support.words import counted
 from qexpress.targets import Target
 from qexpress.theory.data_study import DataStudy
 from qexpress.theory.floors import check_floor_shots, make_study
@@ -228,7 +229,7 @@ def _for_shots(diagnosis: Diagnosis, study: Study, shots: int) -> Diagnosis:
     chosen = selection.recommend()
     replicas = chosen.settings.get("replicas", 1)
     sentence = (
-        f"For {shots:,} shots, use {plural(replicas, 'replica')} and a table: the expected error "
+        f"For {shots:,} shots, use {counted(replicas, 'replica')} and a table: the expected error "
         f"on new states is {chosen.held_out.loss:.3g}, from {replicas * shots:,} copies of each."
     )
     if chosen.name == CONSTANT:

@@ -8,6 +8,7 @@ from qexpress.models.architecture_rows import Row
 from qexpress.models.candidates import Candidates
 from qexpress.models.selection.candidate import Candidate
 from qexpress.models.selection.constant import CONSTANT
+from qexpress.support.words import counted
 from qexpress.theory.data_study import DataStudy
 from qexpress.theory.study import Study
 
@@ -25,7 +26,7 @@ def recommendation(
     if "structure" in chosen.settings:
         reach = f"a held-out error of {chosen.held_out.loss:.3g}"
         reach = "an exact fit" if chosen.held_out.is_exact else reach
-        copies = plural(chosen.settings["replicas"], "replica")
+        copies = counted(chosen.settings["replicas"], "replica")
         other = (
             f" Of the paper's networks, the best is {architecture.name}, with "
             f"{network.held_out.loss:.3g}."
@@ -34,7 +35,7 @@ def recommendation(
             f"Use structure={chosen.settings['structure']!r} on {copies}, as a fit with no options "
             f"does: the cheapest measurement that reaches {reach}.{other * (network is not chosen)}"
         )
-    parts = [plural(architecture.replicas, "replica"), plural(architecture.ancillas, "ancilla")]
+    parts = [counted(architecture.replicas, "replica"), counted(architecture.ancillas, "ancilla")]
     output = ""
     if chosen.settings.get("output") == "affine":
         floors = next(row.floors for row in rows if row.architecture.name == architecture.name)
@@ -48,10 +49,6 @@ def recommendation(
         reach = f"an exact fit on {study.domain(architecture.replicas)}"
     name = f"{architecture.name} ({', '.join(parts)})"
     return f"Use {name}{output}: the fewest wires that reach {reach}."
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count or 'no'} {noun}{'s' * (count > 1)}"
 
 
 def notes(
@@ -84,7 +81,7 @@ def notes(
         yield f"The verdict holds only on {domain}."
     if scarce:
         yield (
-            f"From {plural(scarce[0], 'replica')} on there are too few samples "
+            f"From {counted(scarce[0], 'replica')} on there are too few samples "
             f"({study.task.n_distinct:,}, for {study.span(scarce[0]).dimension ** 2:,} unknowns): "
             "a zero floor there says only that the labels can be memorised. Go by held-out errors."
         )

@@ -13,6 +13,7 @@ from qexpress.circuits.network import Network
 from qexpress.hilbert.paulis import PAULIS
 from qexpress.support.arrays import Real
 from qexpress.support.tolerances import VERDICT_LOSS
+from qexpress.support.words import counted
 from qexpress.training.prediction import output_operators
 
 N_LEADING = 8
@@ -92,8 +93,7 @@ def describe_qubits(qubits: Qubits) -> str:
 
 def describe_structure(measurement: Measurement) -> str:
     """One sentence."""
-    windows, replicas = measurement.windows, measurement.replicas
-    copies = f"{replicas} replica{'s' * (replicas > 1)}"
+    windows, copies = measurement.windows, counted(measurement.replicas, "replica")
     if not windows:
         return "The model is a constant."
     return {

@@ -11,9 +11,9 @@ from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Affine, Bare, Vote
 from qexpress.circuits.routing import routed
 from qexpress.circuits.wiring import Wiring
-from qexpress.export.synthesis import HADAMARD, synthesize
+from qexpress.export.synthesis import synthesize
 from qexpress.hilbert.hermitian import kron
-from qexpress.hilbert.paulis import PAULIS
+from qexpress.hilbert.paulis import HADAMARD, PAULIS
 from qexpress.hilbert.qubits import count_qubits
 from qexpress.support.arrays import Complex, Real
 from qexpress.training.circuit import Circuit, Point

@@ -83,7 +83,7 @@ class Angles(_GeneralGates):
     """The paper's: each gate is exp(i sum_k alpha_k P_k), with (n_distinct, 15) angles alpha."""
 
     def gates(self, parameters: Real) -> Complex:
-        return gates_from_angles(parameters)[self.ties]
+        return gates_from_angles(parameters).take(self.ties, axis=0)
 
     def gradient(self, parameters: Real, environments: Complex) -> Real:
         distinct = tied_sums(environments, self.ties, len(parameters))
@@ -103,7 +103,7 @@ class Unitaries(_GeneralGates):
     """
 
     def gates(self, parameters: Complex) -> Complex:
-        return parameters[self.ties]
+        return parameters.take(self.ties, axis=0)
 
     def gradient(self, parameters: Complex, environments: Complex) -> Real:
         distinct = tied_sums(environments, self.ties, len(parameters))

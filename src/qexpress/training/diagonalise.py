@@ -151,7 +151,8 @@ class TableGoal(Goal):
 
 
 class TableSearch:
-    """
+    """The search for a short chain that meets a `TableGoal`.
+
     Args:
         readout: The wires to read, by default all.
         watch: As for `CnotSearch`.
@@ -241,9 +242,7 @@ class TableSearch:
 
     def _fit(self, chain: Chain) -> Chain:
         objective = self._objective(chain)
-        run, rules = (
-            Run(objective.point(chain.gates())),
-            Rules(300, self._goal.residual, 0.1 if len(chain) < self.generic_length else 0.05),
-        )
+        run = Run(objective.point(chain.gates()))
+        rules = Rules(300, self._goal.residual, 0.1 if len(chain) < self.generic_length else 0.05)
         minimise(LevenbergMarquardt(), objective, run, rules, lambda: self._watch(run.loss))
         return chain.with_gates(run.point.parameters)

@@ -17,6 +17,7 @@ from qexpress.circuits.readouts import Bare, Table
 from qexpress.hilbert.hermitian import with_spectrum
 from qexpress.hilbert.pauli_spectrum import walsh_hadamard
 from qexpress.hilbert.qubits import count_qubits, permute_qubits
+from qexpress.hilbert.subsystems import leading
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Real
 from qexpress.support.memory import require_memory
 from qexpress.support.tolerances import ROUNDING, ROUNDING_LOSS
@@ -138,10 +139,6 @@ def commute(operators: Complex, tolerance: float) -> bool:
     return bool(np.vdot(missed, missed).real <= tolerance * len(operators) * len(vectors))
 
 
-def _read_first(wires: tuple[int, ...], n_wires: int) -> list[int]:
-    return [*wires, *(wire for wire in range(n_wires) if wire not in wires)]
-
-
 @lru_cache(maxsize=2)
 def _x_basis(n_wires: int) -> Complex:
     """Row b is the outcome b of measuring X on every wire."""
@@ -172,10 +169,8 @@ class Diagonalising(Residuals):
         )
         columns = circuit.embed(columns.reshape(len(columns), -1))
         self._engine = replace(circuit, readout=Bare(1)).engine(columns.shape[1])
-        self._input, self._order = (
-            self._engine.load(columns),
-            _read_first(layout.readout, layout.width),
-        )
+        self._input = self._engine.load(columns)
+        self._order = leading(layout.readout, layout.width)
         self._gates: Real | None = None
         self.flops = 2 * gradient_flops(circuit, columns.shape[1])
 
@@ -237,7 +232,7 @@ def outcome_amplitudes(network: Network, columns: Complex) -> Complex:
 
 def by_outcome(amplitudes: Complex, wires: tuple[int, ...]) -> Complex:
     """With the last axis split in two: the outcomes of these wires, and those of the others."""
-    order = _read_first(wires, count_qubits(amplitudes.shape[-1]))
+    order = leading(wires, count_qubits(amplitudes.shape[-1]))
     return permute_qubits(amplitudes, order, -1).reshape(
         *amplitudes.shape[:-1], 2 ** len(wires), -1
     )

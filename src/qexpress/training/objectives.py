@@ -139,10 +139,8 @@ class RoutedObjective(Objective):
 
     def _slopes(self, point: Point, route: Route, backward: bool) -> Slopes:
         coefficients = self.circuit.readout.coefficients if self._is_fixed else point.coefficients
-        coefficients, gates = (
-            coefficients * self._balance,
-            self.circuit.ansatz.gates(point.parameters),
-        )
+        coefficients = coefficients * self._balance
+        gates = self.circuit.ansatz.gates(point.parameters)
         loss, environments, slopes = route.evaluate(gates, coefficients, backward)
         if ridge := self._loss.ridge:
             loss += ridge * float(np.vdot(weights := coefficients[:, 1:], weights))

@@ -11,7 +11,8 @@ from qexpress.training.eigenproblem import by_outcome, outcome_amplitudes
 
 
 class Outcomes:
-    """
+    """The effect E_b of each outcome b of the readout wires.
+
     Args:
         basis: (d**m, d0) columns.
     """

@@ -15,10 +15,10 @@ from qexpress.learning.margin import MODEL_SHARE
 from qexpress.learning.policy import POLICY
 from qexpress.models.selection.architectures import cost_of, has_room
 from qexpress.models.selection.candidate import Built, Candidate, Stage
+from qexpress.models.selection.class_teachers import FIRST_MAGNIFICATION, margin_loss
 from qexpress.models.selection.constant import CONSTANT
 from qexpress.models.selection.grow import grow
 from qexpress.models.selection.search import Search
-from qexpress.models.selection.teachers import FIRST_MAGNIFICATION, margin_loss
 from qexpress.support.tolerances import EXACT_LOSS, ROUNDING_LOSS
 from qexpress.training.cost import CALL_OVERHEAD, gradient_flops
 from qexpress.training.objectives import Average, Loss
@@ -73,9 +73,11 @@ def trained(search: Search, architecture: Architecture, budget: float) -> Candid
         losses = held.losses(predict(network, held.factors, device))
         return HeldOut.of(task, losses, MODEL_SHARE, held.n_distinct)
 
+    def judge(network: Network) -> float:
+        return held_out(network).error
+
     goal = search.settings.tol or ROUNDING_LOSS * unit
     lesson = balanced(training, loss), loss
-    judge = lambda network: held_out(network).error  # noqa: E731
     run = grow(search, architecture, readout, lesson, goal, judge, EXACT_LOSS, 0.8 * budget)[0]
     wires = {"replicas": architecture.replicas, "ancillas": architecture.ancillas}
     planned = Candidate(
@@ -114,8 +116,7 @@ def direct_loss(search: Search, task: Task) -> tuple[Readout, Loss]:
     loss = Loss(batch_size=settings.batch_size)
     if isinstance(task, ClassTask) or settings.output == "bare":
         return task.readout, loss
-    low, high = task.labels.min(axis=1), task.labels.max(axis=1)
-    readout = Affine(np.maximum((high - low) / 2, np.sqrt(task.variances)), (high + low) / 2)
+    readout = Affine.spanning(task.labels, np.sqrt(task.variances))
     return readout, replace(loss, balance=tuple(np.sqrt(task.variance / task.variances)))
 
 

@@ -39,8 +39,29 @@ MIN_GAIN = {False: 0.15, True: 0.05}
 MAX_LM_STEP = {False: 2e10, True: 3e11}
 
 
-class Matcher:
+def least_squares_step(
+    search: Search, size: tuple[int, int, int], gradient: float, is_deep: bool
+) -> tuple[Optimizer, float]:
+    """The optimizer for a sum of squares, and the cost of one of its steps.
+
+    Args:
+        size: The numbers of parameters, residuals and wires.
+        gradient: What one costs.
     """
+    has_room = 2 * levenberg_bytes(*size) <= memory_limit()
+    fits = has_room and levenberg_flops(*size) <= MAX_LM_STEP[is_deep]
+    if (search.settings.optimizer or ("lm" if fits else "lbfgs")) == "lm":
+        return LevenbergMarquardt(), levenberg_flops(*size)
+    return Lbfgs(), gradient + CALL_OVERHEAD
+
+
+def most_steps(search: Search, optimizer: Optimizer, flops: float) -> int:
+    return search.iterations(min(12 * TYPICAL_STEPS[optimizer.name] * flops, MAX_RUN), flops)
+
+
+class Matcher:
+    """The attempts at one architecture's operators.
+
     Args:
         operators: (K, d0, d0), what the readout's trained outputs are to be, in `basis`.
         slack: The loss that the circuit may add, in the outputs' units squared.
@@ -115,13 +136,8 @@ class Matcher:
         """The optimizer for this size, and the cost of one of its steps."""
         n_residuals = self._eigenbasis.count_residuals(self._width)
         size = N_ANGLES * len(circuit.layout.pairs), n_residuals, self._width
-        fits = (
-            levenberg_flops(*size) <= MAX_LM_STEP[is_deep]
-            and levenberg_bytes(*size) <= memory_limit()
-        )
-        if (self._settings.optimizer or ("lm" if fits else "lbfgs")) == "lm":
-            return LevenbergMarquardt(), levenberg_flops(*size)
-        return Lbfgs(), gradient_flops(circuit, self._eigenbasis.vectors.shape[1]) + CALL_OVERHEAD
+        gradient = gradient_flops(circuit, self._eigenbasis.vectors.shape[1])
+        return least_squares_step(self._search, size, gradient, is_deep)
 
     def _typical_flops(self, circuit: Circuit, is_deep: bool) -> float:
         optimizer, flops = self._step(circuit, is_deep)
@@ -129,9 +145,7 @@ class Matcher:
 
     def _match(self, circuit: Circuit, is_deep: bool) -> Run:
         search, (optimizer, flops) = self._search, self._step(circuit, is_deep)
-        max_iter = search.iterations(
-            min(12 * TYPICAL_STEPS[optimizer.name] * flops, MAX_RUN), flops
-        )
+        max_iter = most_steps(search, optimizer, flops)
         rules = search.rules(max_iter, self._goal, MIN_GAIN[is_deep])
         start = partial(circuit.start, SPREAD[is_deep])
         return train(

@@ -138,7 +138,6 @@ def _limit_on_whole_state(search: Search) -> str | None:
     if search.task is None:
         is_wide = 2**search.study.n_qubits > MAX_FLOOR_SPAN
         return f"its span is past {MAX_FLOOR_SPAN:,} dimensions" if is_wide else None
-    states = search.task.states
-    if states.lengths.min() < states.lengths.max() or not states.has_arrays:
+    if not search.task.states.has_arrays:
         return "it needs the states as arrays"
     return None

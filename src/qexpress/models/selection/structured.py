@@ -113,7 +113,9 @@ class StructuredCandidates:
     def _shortlist(self) -> list[Structure]:
         """The best few for classes, and the best two that are shared, unless they are useless."""
         errors = {s: self._regression(s, None, self._few).held_out.error for s in self.structures}
-        ranked = sorted((s for s in errors if errors[s] < POLICY.useless_error), key=errors.__getitem__)
+        ranked = sorted(
+            (s for s in errors if errors[s] < POLICY.useless_error), key=errors.__getitem__
+        )
         return ranked[: POLICY.n_machines] + [s for s in ranked if s.kind == "shared"][:2]
 
     def _planned(self, listed: Candidate, structure: Structure) -> Candidate:

@@ -17,21 +17,24 @@ from qexpress.circuits.wiring import Wiring
 from qexpress.hilbert.pauli_spectrum import walsh_hadamard
 from qexpress.learning.policy import POLICY
 from qexpress.models.selection.grow import grow
-from qexpress.models.selection.match import MAX_LM_STEP, MAX_RUN, TYPICAL_STEPS
+from qexpress.models.selection.match import (
+    MIN_GAIN,
+    SPREAD,
+    TYPICAL_STEPS,
+    least_squares_step,
+    most_steps,
+)
 from qexpress.models.selection.search import Search
 from qexpress.models.selection.table_lessons import TableLesson
 from qexpress.models.selection.table_records import RecordedLoss, count_rows
 from qexpress.models.settings import Settings
 from qexpress.support.arrays import Complex
-from qexpress.support.memory import memory_limit
 from qexpress.training.circuit import Circuit, Point
 from qexpress.training.cnot_search import chain_circuit
-from qexpress.training.cost import CALL_OVERHEAD, levenberg_bytes, levenberg_flops
 from qexpress.training.diagonalise import TableGoal, TableSearch
 from qexpress.training.eigenproblem import Diagonalising, Eigenproblem, free_table
 from qexpress.training.joint import JointProblem
 from qexpress.training.journal import Progress
-from qexpress.training.lbfgs import Lbfgs
 from qexpress.training.levenberg import LevenbergMarquardt
 from qexpress.training.objectives import Loss
 from qexpress.training.run import Optimizer, Rules, Run, Stop
@@ -211,13 +214,7 @@ class TableBuilder:
         """The optimizer for this size, and the cost of one of its steps."""
         objective = Diagonalising(circuit, self._problem)
         size = circuit.ansatz.n_parameters, objective.n_residuals, circuit.layout.width
-        fits = (
-            levenberg_flops(*size) <= MAX_LM_STEP[True]
-            and 2 * levenberg_bytes(*size) <= memory_limit()
-        )
-        if (self._settings.optimizer or ("lm" if fits else "lbfgs")) == "lm":
-            return LevenbergMarquardt(), levenberg_flops(*size)
-        return Lbfgs(), objective.flops + CALL_OVERHEAD
+        return least_squares_step(self._search, size, objective.flops, is_deep=True)
 
     def _trained(self, chain: Chain, problem: Eigenproblem | None = None) -> Chain:
         circuit = replace(
@@ -238,12 +235,12 @@ class TableBuilder:
     ) -> Run:
         search, (optimizer, flops) = self._search, self._step(circuit)
         objective = Diagonalising(circuit, problem or self._problem)
-        max_iter = search.iterations(
-            min(12 * TYPICAL_STEPS[optimizer.name] * flops, MAX_RUN), flops
-        )
-        rules = search.rules(max_iter, self._goal.residual, 0.05 if is_deep else 0.15)
+        max_iter = most_steps(search, optimizer, flops)
+        rules = search.rules(max_iter, self._goal.residual, MIN_GAIN[is_deep])
         run = search.journal.begin(
-            lambda rng: objective.point(circuit.ansatz.start(0.4, rng) if gates is None else gates)
+            lambda rng: objective.point(
+                circuit.ansatz.start(SPREAD[True], rng) if gates is None else gates
+            )
         )
         run.circuit, run.optimizer, run.step_flops = circuit, optimizer.name, objective.flops
         return self._advance(run, optimizer, objective, rules)

@@ -16,7 +16,9 @@ from qexpress.circuits.task import ClassTask, Task, decide
 from qexpress.hilbert.hermitian import inner
 from qexpress.learning.policy import POLICY
 from qexpress.learning.spaces import LearnedOperator, WholeState
-from qexpress.models.selection.teachers import Classification, Floors, Regression, Teacher
+from qexpress.models.selection.class_teachers import Classification
+from qexpress.models.selection.regression_teacher import Regression
+from qexpress.models.selection.teachers import Floors, Teacher
 from qexpress.models.settings import Settings
 from qexpress.support.arrays import Complex, Real
 from qexpress.support.tolerances import EXACT_LOSS, ROUNDING_LOSS
@@ -34,7 +36,8 @@ variance than the least."""
 
 
 class TableLesson(ABC):
-    """
+    """What a table learns from a teacher.
+
     Attributes:
         operators: (K, d0, d0), in `basis`.
         variances: (K,), the unit of each output's error.
@@ -101,10 +104,8 @@ class TargetLesson(TableLesson):
         study, replicas = teacher.study, teacher.replicas
         self.operators, self.basis = study.estimate(replicas), teacher.basis()
         self.data = self._problem = study.landscape(replicas).problem
-        self.mean_state, self.variances = (
-            study.shot_loss(replicas).mean_state,
-            np.array([study.variance]),
-        )
+        self.mean_state = study.shot_loss(replicas).mean_state
+        self.variances = np.array([study.variance])
         if self.shots and not settings.tol:
             self.tolerance = POLICY.circuit_share / 2 * teacher.held_out.error
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from qexpress.circuits.layout import Layout
 from qexpress.circuits.network import Network
 from qexpress.circuits.task import ClassTask, Task
 from qexpress.models.selection.search import Search
@@ -41,8 +42,8 @@ class RecordedLoss:
 
 
 def count_rows(network: Network) -> int:
-    """Of a chain's CNOTs, where those on different wires share a row."""
-    rows = [0] * network.layout.width
-    for a, b in network.layout.pairs[: -len(network.layout.readout)]:
-        rows[a] = rows[b] = 1 + max(rows[a], rows[b])
-    return max(*rows, 1)
+    """Of a chain's CNOTs, without its final gates."""
+    layout = network.layout
+    return max(
+        Layout(layout.n_wires, layout.pairs[: -len(layout.readout)], layout.readout).depth, 1
+    )

@@ -14,22 +14,21 @@ from qexpress.learning.policy import POLICY
 from qexpress.learning.spaces import LearnedOperator
 from qexpress.models.selection.architectures import cost_of
 from qexpress.models.selection.candidate import Built, Candidate, Stage
+from qexpress.models.selection.class_teachers import (
+    Classification,
+    ClassProbabilities,
+    PlentifulClasses,
+)
 from qexpress.models.selection.constant import constant_network
 from qexpress.models.selection.direct import balanced, direct_loss, go_on, trained
 from qexpress.models.selection.grow import grow
 from qexpress.models.selection.match import Matcher
+from qexpress.models.selection.regression_teacher import Regression
 from qexpress.models.selection.search import ADAM_EPOCHS, Search
-from qexpress.models.selection.teachers import (
-    Classification,
-    ClassProbabilities,
-    Floors,
-    PlentifulClasses,
-    Regression,
-    Teacher,
-    is_plentiful,
-)
+from qexpress.models.selection.teachers import Floors, Teacher, is_plentiful
 from qexpress.support.errors import InputError
 from qexpress.support.tolerances import EXACT_LOSS, ROUNDING_LOSS
+from qexpress.support.words import counted
 from qexpress.theory.data_study import DataStudy
 from qexpress.theory.landscape import Solution
 from qexpress.theory.problem import QUICK
@@ -57,8 +56,9 @@ class WholeStateCandidates:
     def listed(self) -> Candidate:
         plain = Architecture(self._study.n_qubits, self._replicas, 0)
         narrowest = next(iter(self.architectures), plain)
-        name = f"{self._replicas} replica{'s' * (self._replicas > 1)}"
-        listed = Candidate(name, cost_of(narrowest), limit=self._limit)
+        listed = Candidate(
+            counted(self._replicas, "replica"), cost_of(narrowest), limit=self._limit
+        )
 
         def learn() -> list[Candidate]:
             error = self._learned.held_out if self._learned else self._study.error(self._replicas)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from qexpress.circuits.blocks import HADAMARD
-from qexpress.hilbert.paulis import PAULIS
+from qexpress.hilbert.paulis import HADAMARD, PAULIS
 from qexpress.support.arrays import Complex, Real
 from qexpress.support.tolerances import ROUNDING
 from qexpress.training.circuit import Point
