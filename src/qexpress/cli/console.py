@@ -14,7 +14,14 @@ def say(remark: str) -> None:
 
 
 def show(result: Any, text: Callable[[], str], as_json: bool) -> None:
-    print(json.dumps(result, indent=1) if as_json else text())
+    if as_json:
+        show_json(result)
+    else:
+        print(text())
+
+
+def show_json(result: Any) -> None:
+    print(json.dumps(result, indent=1))
 
 
 @contextmanager

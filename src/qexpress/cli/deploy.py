@@ -2,18 +2,21 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import qexpress as qx
-from qexpress.cli.console import progress_bar, say, show
+from qexpress.cli.console import progress_bar, say, show, show_json
 from qexpress.cli.options import Data, Json, ModelFile, Reading, Seed, pairs_or_name
 from qexpress.report.columns import as_columns, named_columns
 from qexpress.report.tables import cell, csv_text, text_table
 from qexpress.support.arguments import check_choice
 from qexpress.support.atomic import check_figure_path, check_writable, write_text
 from qexpress.support.errors import InputError
+
+if TYPE_CHECKING:
+    from qexpress.models.function_model import FunctionModel
 
 Csv = Annotated[Path | None, Option(help="Write a CSV file in place of the table.")]
 Counts = Annotated[
@@ -46,7 +49,7 @@ def predict(
     """A model's outputs on states."""
     if out is not None:
         check_writable(out, model_file, data, *(reading.labels or []))
-    model = qx.load(model_file).set_params(device=device)
+    model = _function_in(model_file, device)
     n_qubits = _qubits_expected(model, reading)
     try:
         states = reading.read(data, n_qubits=n_qubits).states
@@ -56,7 +59,7 @@ def predict(
     columns = model.prediction_columns(states, shots=shots, seed=seed, allow_mixed=allow_mixed)
     if variance:
         variances = model.variance(states, allow_mixed=allow_mixed)
-        columns |= named_columns("variance", variances, getattr(model, "classes_", None))
+        columns |= named_columns("variance", variances, model.function.classes)
     _show_columns(columns, out, as_json)
 
 
@@ -64,11 +67,11 @@ def estimate(model_file: ModelFile, counts: Counts, out: Csv = None, as_json: Js
     """A model's outputs, from the counts of its exported circuits."""
     if out is not None:
         check_writable(out, model_file, counts)
-    model = qx.load(model_file)
+    model = _function_in(model_file)
     result = model.estimate(_read_counts(counts))
     if result.note:
         say(result.note)
-    classes = getattr(model, "classes_", None)
+    classes = model.function.classes
     _show_columns(as_columns(result.values, result.standard_errors, classes), out, as_json)
 
 
@@ -82,9 +85,9 @@ def calibrate(
 ) -> None:
     """Refit a model's outcome values on a device's counts for labelled states."""
     check_writable(out, model_file, data, counts, *(reading.labels or []))
-    model = qx.load(model_file)
-    states, labels = replace(reading, n_qubits=_qubits_expected(model, reading)).read_labelled(data)
-    calibrated = model.calibrate(states, labels, counts=_read_counts(counts))
+    n_qubits = _qubits_expected(_function_in(model_file), reading)
+    states, labels = replace(reading, n_qubits=n_qubits).read_labelled(data)
+    calibrated = qx.load(model_file).calibrate(states, labels, counts=_read_counts(counts))
     calibrated.save(out)
     say(f"Wrote {out}.")
     left = calibrated.calibration_error_
@@ -92,10 +95,16 @@ def calibrate(
     show({"calibration_error": errors}, lambda: f"Estimated error left: {cell(errors)}", as_json)
 
 
-def _qubits_expected(model: Any, reading: Reading) -> int | None:
-    """It settles how some files are read. A shared model takes chains of any length."""
-    fitted = None if model.structure_ == "shared" else model.n_features_in_.bit_length() - 1
-    return reading.n_qubits or fitted
+def _function_in(model_file: Path, device: str = "cpu") -> "FunctionModel":
+    """In place of an estimator, whose imports take longer than a small job does."""
+    from qexpress.models.function_model import FunctionModel
+
+    return FunctionModel.read(model_file, device)
+
+
+def _qubits_expected(model: "FunctionModel", reading: Reading) -> int | None:
+    """It settles how some files are read."""
+    return reading.n_qubits or model.n_qubits
 
 
 def _read_counts(path: Path) -> Any:
@@ -123,7 +132,8 @@ def export(
     ] = None,
     form: Annotated[str, Option("--format", help="qasm2, qasm3, or text for a drawing.")] = "qasm2",
     n_qubits: Annotated[
-        int | None, Option("--qubits", help="For a shared model: the length of the chain.")
+        int | None,
+        Option("--qubits", help="The chain's length, for a model that takes any."),
     ] = None,
     compress: Annotated[
         bool, Option("--compress", help="First search for the fewest CNOTs.")
@@ -163,7 +173,8 @@ def export(
         check_writable(path, model_file, *outputs[:index])
     if draw is not None:
         check_figure_path(draw)
-    model: Any = qx.load(model_file)
+    needs_estimator = compress or save is not None or as_json
+    model: Any = qx.load(model_file) if needs_estimator else _function_in(model_file)
     if n_qubits is not None:
         model = model.for_length(n_qubits)
     if compress:
@@ -204,10 +215,11 @@ def export(
     for path, text, share in zip(files, texts, shares, strict=False):
         write_text(path, text)
         say(f"Wrote {path}." if share == 1 else f"Wrote {path}, for {share:.1%} of the shots.")
-    if out is None or as_json:
+    if as_json:
         circuits = {"circuit": texts[0]} if len(texts) == 1 else {"circuits": texts}
-        result = model.summary() | {"n_cnots": model.n_cnots_, "shares": shares} | circuits
-        show(result, "".join(texts).rstrip, as_json)
+        show_json(model.summary() | {"n_cnots": model.n_cnots_, "shares": shares} | circuits)
+    elif out is None:
+        print("".join(texts).rstrip())
     for setting, path in enumerate(pictures):
         model.draw(path, setting=setting)
 

@@ -4,7 +4,7 @@ from math import cos, pi, sin
 
 import numpy as np
 
-from qexpress.circuits.blocks import gate_factors
+from qexpress.circuits.blocks import HADAMARD, gate_factors
 from qexpress.circuits.layout import Pair
 from qexpress.circuits.network import Network
 from qexpress.export.program import NEGLIGIBLE, Program, Rotation, Step, cnot, merge_rotations
@@ -12,7 +12,6 @@ from qexpress.hilbert.paulis import PAULIS
 from qexpress.support.arrays import Complex
 
 IDENTITY = PAULIS["I"]
-HADAMARD = (PAULIS["X"] + PAULIS["Z"]) / np.sqrt(2)
 
 
 def synthesize(network: Network) -> Program:

@@ -1,4 +1,4 @@
-"""Simulate an export and compare it with the engine, before anyone else runs it."""
+"""Simulate an export and compare it with its network, before anyone else runs it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -7,13 +7,14 @@ from typing import TypeVar
 
 import numpy as np
 
+from qexpress.circuits.amplitudes import outcome_amplitudes
 from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.layout import Layout, Pair
 from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Bare
 from qexpress.export.preparation import Preparation
 from qexpress.export.program import Program
-from qexpress.export.synthesis import HADAMARD, IDENTITY, synthesize, turn
+from qexpress.export.synthesis import IDENTITY, synthesize, turn
 from qexpress.support.arrays import Complex, Real
 from qexpress.support.errors import QexpressError
 
@@ -70,28 +71,15 @@ def checked_export(
 
 
 def _compare(received: Real, network: Network, state: Complex) -> None:
+    amplitudes = outcome_amplitudes(network.layout, network.gates, state[:, None])
     # The summed difference bounds the error of every bare output.
-    error = np.abs(received - _outcome_probabilities(network, state)).sum()
+    error = np.abs(received - np.sum(np.abs(amplitudes) ** 2, axis=(1, 2))).sum()
     if not error <= TOLERANCE:
         raise QexpressError(
             f"The export differs from the model by {error:.1e} in simulation, and at most "
             f"{TOLERANCE:.0e} is allowed. If the preparation is a circuit, pass its state vector "
             "instead. Otherwise a gate of the model is not unitary, or this is a bug to report."
         )
-
-
-def _outcome_probabilities(network: Network, state: Complex) -> Real:
-    from qexpress.engine.simulator import evolve  # Loads Numba, which takes a while.
-
-    layout = network.layout
-    block = np.zeros((len(state), 2 ** (layout.width - layout.n_wires)), complex)
-    block[:, 0] = state
-    tensor = evolve(layout, network.gates, block.reshape(-1, 1)).reshape([2] * layout.width)
-    for wire in reversed(layout.readout):
-        tensor = np.moveaxis(np.tensordot(HADAMARD, tensor, (1, wire)), 0, wire)
-    by_outcome = np.moveaxis(tensor, layout.readout, range(len(layout.readout)))
-    probabilities: Real = (np.abs(by_outcome.reshape(2 ** len(layout.readout), -1)) ** 2).sum(1)
-    return probabilities
 
 
 def _pieces(network: Network) -> Iterator[Network]:

@@ -1,37 +1,31 @@
-"""What the regressor and the classifier share: parameters, fitting, and the fitted attributes."""
+"""What the regressor and the classifier share: their parameters, fitting and saving."""
 
+from copy import copy
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from qexpress.ansatz.ansatz import Ansatz
-from qexpress.ansatz.parameters import Parameters
-from qexpress.batches.base import Batch
 from qexpress.batches.dense import DenseBatch
-from qexpress.circuits.architecture import Architecture
-from qexpress.circuits.measurement import NotOneCircuitError
-from qexpress.circuits.network import Network
-from qexpress.circuits.readouts import Table
 from qexpress.circuits.recurrent import is_recurrent
 from qexpress.circuits.task import Task
 from qexpress.engine.devices import engine_for
-from qexpress.inputs.batches import as_batch
 from qexpress.models.advice import explain, unexamined
+from qexpress.models.attributes import DescribedModel, plain
 from qexpress.models.explanation import Explanation
-from qexpress.models.fitted import HISTORY_FIELDS, Fitted
+from qexpress.models.fitted import Fitted
 from qexpress.models.fitting import fingerprint, fit, recorded_data, seed_from, study_of
 from qexpress.models.model_file import write_model
 from qexpress.models.selection.search import Search
 from qexpress.models.settings import Settings
 from qexpress.models.tuning import explain_tuning
 from qexpress.report.curves import plot_history
-from qexpress.support.arrays import Index, Real
+from qexpress.support.arrays import Index
 from qexpress.support.atomic import PathLike
 from qexpress.support.errors import InputError, warn
 from qexpress.support.interrupts import deferred_interrupt
@@ -45,10 +39,10 @@ MAX_KEPT_BYTES = 2**28
 
 
 class NotFitted(InputError, NotFittedError):  # type: ignore[misc]
-    pass
+    """Both this library's error and scikit-learn's."""
 
 
-class Model(BaseEstimator):  # type: ignore[misc]
+class Model(DescribedModel, BaseEstimator):  # type: ignore[misc]
     """Every option left on "auto" or None is chosen from the data.
 
     The attributes exist after `fit`. Those that describe one network raise an `InputError` for a
@@ -189,10 +183,17 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def _column_names(self, states: Any, validation: tuple[Any, Any] | None) -> list[str] | None:
         """A data frame's, once the validation states are known to have the same."""
         blank = type(self)()  # So that a fit which fails leaves this model as it was.
-        _check_columns(blank, states, reset=True)
+        blank._check_columns(states, reset=True)
         if validation is not None:
-            _check_columns(blank, validation[0])
+            blank._check_columns(validation[0])
         return list(blank.feature_names_in_) if hasattr(blank, "feature_names_in_") else None
+
+    def _check_columns(self, states: Any, reset: bool = False) -> None:
+        """scikit-learn's check of `feature_names_in_`, which `reset` sets instead."""
+        try:
+            validate_data(self, states, reset=reset, skip_check_array=True, ensure_2d=False)
+        except (TypeError, ValueError) as error:
+            raise InputError(str(error).strip()) from error
 
     def _settings(self) -> Settings:
         return Settings.checked(vars(self))
@@ -204,90 +205,18 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def _keep(self, fitted: Fitted, origin: Study | Explanation) -> None:
         """`origin` is what was fitted, until `explain` has reduced it to its numbers."""
         self._fitted, self._origin = fitted, origin
-        measurement = fitted.measurement
-        self.structure_, self.windows_ = measurement.structure, measurement.windows
-        self.depth_, self.replicas_ = fitted.depth, measurement.replicas
-        self.ancillas_ = max(
-            (each.architecture.ancillas for each in measurement.networks), default=0
-        )
-        self.architecture_ = Architecture(1, self.replicas_, self.ancillas_).name
-        self.output_ = fitted.network.readout.name if measurement.is_one_network else "table"
-        if fitted.tuned is not None:
-            self.output_ = fitted.tuned.output
-        self.held_out_loss_, self.candidates_ = fitted.held_out, fitted.candidates
-        self.loss_, self.n_iter_ = fitted.loss, len(fitted.history)
-        fields = [(name, float) for name in HISTORY_FIELDS[: fitted.history.shape[1]]]
-        self.history_ = np.ascontiguousarray(fitted.history).view(fields)[:, 0]
-        self.optimizer_, self.seed_ = fitted.optimizer, fitted.seed
-        self.stop_reason_ = str(fitted.stop)
-        self.n_features_in_ = 2**measurement.n_qubits
-        if fitted.feature_names is None:
-            self.__dict__.pop("feature_names_in_", None)
-        else:
-            self.feature_names_in_ = np.array(fitted.feature_names, object)
-        if fitted.classes is not None:
-            self.classes_ = fitted.classes
+        self._set_attributes(fitted)
+
+    def _with(self, **changes: Any) -> Self:
+        model = copy(self)
+        model._keep(replace(self._result, **changes), self.explain())
+        return model
 
     @property
     def _result(self) -> Fitted:
         if "_fitted" not in vars(self):
             raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._fitted
-
-    @property
-    def network_(self) -> Network:
-        """The gates, their layout and their readout, if the model is one network."""
-        return self._result.network
-
-    @property
-    def parameters_(self) -> Parameters:
-        """Those of the `ansatz`, in the order and shape that its framework takes."""
-        if (tuned := self._result.tuned) is None:
-            raise NotOneCircuitError("Only a fit with an ansatz has parameters_. See network_.")
-        return tuned.ansatz.form.shaped(tuned.parameters.copy())
-
-    @property
-    def placement_(self) -> tuple[int, ...]:
-        return self.network_.architecture.placement
-
-    @property
-    def readout_(self) -> tuple[int, ...]:
-        return self.network_.layout.readout
-
-    @property
-    def table_(self) -> Real:
-        """(2**r,) values of the readout's outcomes, or (K, 2**r) for K outputs or classes."""
-        values = self.network_.outcome_values
-        return values[0] if len(values) == 1 else values
-
-    @property
-    def scale_(self) -> float | Real:
-        return self._affine_part("scale", 1.0)
-
-    @property
-    def shift_(self) -> float | Real:
-        return self._affine_part("shift", 0.0)
-
-    def _affine_part(self, name: str, of_vote: float) -> float | Real:
-        if (tuned := self._result.tuned) is not None:
-            return float(getattr(tuned, name))
-        readout = self.network_.readout
-        if isinstance(readout, Table):
-            raise NotOneCircuitError(
-                f"A table has no {name}_: each outcome has its own value, in table_. Run the "
-                "circuits that model.circuits() gives, and pass their counts to model.estimate."
-            )
-        values: Real = getattr(readout, name, np.full(len(readout.values), of_vote))
-        return float(values[0]) if len(values) == 1 else values
-
-    def _checked(self, states: Any, allow_mixed: bool) -> Batch:
-        """The states, once they are known to suit the model."""
-        fitted = self._result
-        _check_columns(self, states)
-        batch = as_batch(states)
-        fitted.measurement.on(int(batch.lengths.min())).on(int(batch.lengths.max()))
-        fitted.domain.check(batch, self.replicas_, allow_mixed)
-        return batch
 
     @own_threads()
     def explain(self) -> Explanation:
@@ -300,6 +229,12 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
         Raises:
             InputError: The model is not fitted.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+            >>> model.explain().advice
+            'Nothing to change: the fit is exact on all pure states.'
         """
         fitted = self._result
         if not isinstance(self._origin, Explanation) and fitted.tuned is not None:
@@ -307,29 +242,6 @@ class Model(BaseEstimator):  # type: ignore[misc]
         elif not isinstance(self._origin, Explanation):
             self._origin = explain(self._origin, fitted, self._settings())
         return self._origin
-
-    def summary(self) -> dict[str, Any]:
-        """The main fitted attributes, for a log or a table.
-
-        Returns:
-            A dictionary of plain values, named without their underscore. Those that have no meaning
-            for this model are None.
-
-        Raises:
-            InputError: The model is not fitted.
-        """
-        fitted = self._result
-        names = (
-            "structure", "architecture", "replicas", "ancillas", "placement", "readout", "depth",
-            "output", "scale", "shift", "optimizer", "stop_reason", "n_iter", "loss",
-            "held_out_loss", "seed",
-        )  # fmt: skip
-        summary = {name: _plain(getattr(self, f"{name}_", None)) for name in names}
-        summary["constant_loss"] = fitted.candidates.constant_loss
-        if fitted.tuned is not None:
-            summary["parameters"] = fitted.tuned.parameters.tolist()
-        summary["candidates"] = fitted.candidates.to_dicts()
-        return summary if fitted.classes is None else summary | {"classes": fitted.classes.tolist()}
 
     def plot(self, path: PathLike) -> None:
         """Draw the loss curves above the proved floor.
@@ -339,6 +251,11 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
         Raises:
             InputError: The model is not fitted, or the path has another suffix.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+            >>> model.plot("loss.png")  # doctest: +SKIP
         """
         explanation, title = self.explain(), f"{self.architecture_}, depth {self.depth_}"
         if explanation.shares:
@@ -350,35 +267,27 @@ class Model(BaseEstimator):  # type: ignore[misc]
         """Write the model, whole or not at all, as plain data that `qexpress.load` reads.
 
         Args:
-            path: The file to write. One that exists is replaced. The example of `load` shows both.
+            path: The file to write. One that exists is replaced.
 
         Raises:
             InputError: The model is not fitted.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+            >>> from tempfile import TemporaryDirectory
+            >>> with TemporaryDirectory() as folder:
+            ...     model.save(f"{folder}/model.qx")
         """
         parameters = self.get_params() | {"random_state": self._given_seed, "ansatz": None}
-        plain = {name: _plain(value) for name, value in parameters.items()}
-        write_model(path, plain, self._result, self.explain())
+        parameters = {name: plain(value) for name, value in parameters.items()}
+        write_model(path, parameters, self._result, self.explain())
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle carries the explanation, and not the training data."""
         if "_fitted" in vars(self):
             self.explain()
         return dict(super().__getstate__())
-
-
-def _check_columns(model: Model, states: Any, reset: bool = False) -> None:
-    """scikit-learn's check of `feature_names_in_`, which `reset` sets instead."""
-    try:
-        validate_data(model, states, reset=reset, skip_check_array=True, ensure_2d=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(str(error).strip()) from error
-
-
-def _plain(value: Any) -> Any:
-    """As JSON can hold it."""
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return value if value is None or isinstance(value, str) else np.asarray(value).tolist()
 
 
 def _origin_of(study: Study, fitted: Fitted) -> Study | Explanation:
@@ -389,8 +298,7 @@ def _origin_of(study: Study, fitted: Fitted) -> Study | Explanation:
         return unexamined(fitted)
     if study.task.factors.nbytes > MAX_KEPT_BYTES:
         return explain_tuning(None, fitted) if fitted.tuned else unexamined(fitted)
-    copy = DataStudy(
-        replace(study.task, states=DenseBatch(study.task.factors.copy())), study.effort
-    )
-    copy.errors = {} if study.shots else study.errors
-    return copy
+    task = replace(study.task, states=DenseBatch(study.task.factors.copy()))
+    kept = DataStudy(task, study.effort)
+    kept.errors = {} if study.shots else study.errors
+    return kept

@@ -1,29 +1,25 @@
-"""A fitted model's outputs: exact, from shots, under noise and on a device."""
+"""A fitted model's outputs on a device or under its noise, and its calibration for one."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
 
-from qexpress.batches.base import Batch
+from qexpress.circuits.measurement import Measurement
 from qexpress.circuits.schedule import Schedule, schedule_of
 from qexpress.export.counts import Record, length_of, read_counts
 from qexpress.export.noise import check_noise_model
 from qexpress.export.preparation import width_of
 from qexpress.export.sampler import Sampling, as_preparations
-from qexpress.export.shots import Estimate, check_shots, shots_needed, softmax_errors
+from qexpress.export.shots import Estimate, check_shots
 from qexpress.inputs.labels import as_class_labels, as_labels
 from qexpress.models import calibration, estimation
-from qexpress.models.base import _check_columns
 from qexpress.models.exporting import ExportableModel
 from qexpress.models.fitted import Calibration
-from qexpress.report.columns import as_columns
-from qexpress.support.arrays import Real, Seed
+from qexpress.support.arrays import Index, Real, Seed
 from qexpress.support.errors import InputError, warn
 from qexpress.support.threads import own_threads
-from qexpress.training.prediction import by_length, measure
+from qexpress.training.prediction import by_length
 
 BIAS_NOTE = (
     "The standard errors cover shot noise only, and leave out a device's bias. Calibrate the model "
@@ -38,61 +34,6 @@ class DeployableModel(ExportableModel):
         if (found := self._result.calibration) is None:
             return None
         return float(found.errors[0]) if len(found.errors) == 1 else found.errors
-
-    @own_threads()
-    def variance(self, states: Any, *, allow_mixed: bool = False) -> Real:
-        """The variance that one shot contributes: an estimate from s shots has this over s.
-
-        It is sum_g Var_g / f_g, where setting g gets the fraction f_g of the shots. Var_g is exact,
-        with the covariances between the setting's terms.
-
-        Args:
-            states: N vectors, density matrices or matrix product states.
-            allow_mixed: As in `predict`.
-
-        Returns:
-            (N,), or (N, K) for K outputs. For a classifier they are its votes or its scores.
-
-        Raises:
-            InputError: The states are `Shadows`, or do not suit the model.
-
-        Example:
-            >>> import qexpress as qx
-            >>> model = qx.QNNRegressor(output="bare", random_state=0)
-            >>> model.fit_target(qx.targets.Observable("Z")).variance([[0.6, 0.8]]).round(4)
-            array([0.9216])
-        """
-        ideal, batch = self._result.measurement, self._checked(states, allow_mixed)
-        return _squeezed(self._variance(batch, lambda length: schedule_of(ideal, length)))
-
-    @own_threads()
-    def shots_needed(self, precision: float, states: Any = None) -> int:
-        """How many shots bring the standard deviation of each output down to `precision`.
-
-        Args:
-            precision: The standard deviation that you want, in the outputs' units.
-            states: The N states to be measured. By default, the count suffices for any state.
-
-        Returns:
-            The shots for one state, over all its circuits.
-
-        Raises:
-            InputError: `precision` is not positive, or the states do not suit the model.
-
-        Example:
-            >>> import qexpress as qx
-            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
-            >>> model.shots_needed(0.03)
-            1112
-        """
-        if states is None:
-            return _shots_needed(self._schedule(), precision, None)
-        batch = self._checked(states, allow_mixed=False)
-        variances = self._variance(batch, self._schedule)
-        return max(
-            _shots_needed(self._schedule(length), precision, variances[rows].max())
-            for length, rows in by_length(batch.lengths)
-        )
 
     def estimate(self, counts: Any) -> Estimate:
         """The outputs, from the counts of the circuits that `circuits` gave.
@@ -113,7 +54,12 @@ class DeployableModel(ExportableModel):
             >>> model.fit_target(qx.targets.Observable("Z")).estimate([{"0": 75, "1": 25}]).values
             array([0.5])
         """
-        return self._from_device(read_counts(counts))
+        records, groups = read_counts(counts), []
+        lengths = np.array([length_of(self._result.on_device, row) for row in records])
+        for length, rows in by_length(lengths):
+            own = [records[row] for row in np.arange(len(records))[rows]]
+            groups.append((rows, estimation.from_records(self._schedule(length), own)))
+        return self._from_device(groups)
 
     def run(
         self,
@@ -148,18 +94,18 @@ class DeployableModel(ExportableModel):
         """
         is_calibrated, shots = bool(self._result.calibration), check_shots(shots)
         sampling = Sampling(sampler, backend, pass_manager, keeps_qubits=is_calibrated)
-        _check_columns(self, states)
-        preparations = as_preparations(states)
-        lengths = np.array([width_of(circuit) for circuit in preparations])
-        jobs = [(self._schedule(length), rows) for length, rows in by_length(lengths)]
+        preparations, lengths = self._preparations(states)
+        schedules = [(self._schedule(length), rows) for length, rows in by_length(lengths)]
+        # Shots that are too few for any length are refused before the first job is sent.
+        jobs = [(schedule, rows, schedule.divide(shots)) for schedule, rows in schedules]
         groups = []
-        for (schedule, rows), divided in [(job, job[0].divide(shots)) for job in jobs]:
+        for schedule, rows, divided in jobs:
             own = [preparations[row] for row in np.arange(len(lengths))[rows]]
             records = _sample(sampling, schedule, own, divided)
             groups.append((rows, estimation.from_records(schedule, records)))
         if not is_calibrated and (backend is not None or pass_manager is not None):
             warn(BIAS_NOTE)
-        return self._reported(estimation.in_order(groups), on_device=True)
+        return self._from_device(groups)
 
     @own_threads()
     def predict_noisy(
@@ -171,7 +117,7 @@ class DeployableModel(ExportableModel):
         seed: Seed = None,
         allow_mixed: bool = False,
     ) -> Estimate:
-        """The outputs under a Qiskit Aer noise model. The example of `calibrate` shows it.
+        """The outputs under a Qiskit Aer noise model.
 
         Args:
             states: (N, 2**n) vectors or (N, 2**n, 2**n) density matrices.
@@ -186,6 +132,15 @@ class DeployableModel(ExportableModel):
         Raises:
             InputError: The states do not suit the model, or `noise_model` is not one.
             UnavailableError: Qiskit Aer is not installed.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+            >>> from qiskit_aer.noise import NoiseModel
+            >>> noise = NoiseModel()
+            >>> noise.add_all_qubit_readout_error([[0.9, 0.1], [0.1, 0.9]])
+            >>> model.predict_noisy([[1, 0]], noise).values.round(3)
+            array([0.8])
         """
         batch, rng, groups = self._checked(states, allow_mixed), np.random.default_rng(seed), []
         check_noise_model(noise_model)
@@ -197,7 +152,7 @@ class DeployableModel(ExportableModel):
                 divided = schedule.divide(check_shots(shots))
                 records = estimation.noisy_records(schedule, own, noise_model, divided, rng)
                 groups.append((rows, estimation.from_records(schedule, records)))
-        return self._reported(estimation.in_order(groups), on_device=True)
+        return self._from_device(groups)
 
     def calibrate(
         self,
@@ -244,8 +199,6 @@ class DeployableModel(ExportableModel):
             >>> target, states = qx.targets.Observable("Z"), qx.states.haar(1, 10, seed=0)
             >>> model, noise = qx.QNNRegressor(random_state=0).fit_target(target), NoiseModel()
             >>> noise.add_all_qubit_readout_error([[0.9, 0.1], [0.1, 0.9]])
-            >>> model.predict_noisy([[1, 0]], noise).values.round(3)
-            array([0.8])
             >>> model = model.calibrate(states, target(states), noise_model=noise)
             >>> model.predict_noisy([[1, 0]], noise).values.round(3)
             array([1.])
@@ -260,9 +213,7 @@ class DeployableModel(ExportableModel):
             lengths = batch.lengths
         else:
             sampling = Sampling(sampler, backend, pass_manager, keeps_qubits=True)
-            _check_columns(self, states)
-            preparations = as_preparations(states)
-            lengths = np.array([width_of(circuit) for circuit in preparations])
+            preparations, lengths = self._preparations(states)
         calibration.check_enough(len(lengths))
         if len(by_length(lengths)) > 1:
             raise InputError("Calibration states must have one length, since it sets the circuits.")
@@ -291,73 +242,22 @@ class DeployableModel(ExportableModel):
             records = _sample(sampling, schedule, preparations, divided)
         return self._calibrated(*calibration.from_records(free, records, targets))
 
-    def prediction_columns(
-        self, states: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
-    ) -> dict[str, list[Any]]:
-        """Predictions as named columns of plain values, for a table or a data frame.
+    def _from_device(self, groups: list[tuple[Index | slice, Estimate]]) -> Estimate:
+        """The estimates for each length as one, with what is known of the device's bias."""
+        estimate = estimation.in_order(groups)
+        if (found := self._result.calibration) is None:
+            return self._reported(replace(estimate, note=BIAS_NOTE))
+        values, errors = estimate.values, np.hypot(estimate.standard_errors, found.errors)
+        if self._result.measurement.is_vote:
+            values = np.maximum(values, 0)
+            values = values / values.sum(axis=1, keepdims=True)
+        return self._reported(replace(estimate, values=values, standard_errors=errors))
 
-        Args:
-            states: N states, as in `predict`.
-            shots: How many shots to simulate for each state. None gives the exact result.
-            seed: For the simulated shots.
-            allow_mixed: Take density matrices after training several replicas on pure states.
-
-        Returns:
-            A list of N values under each column's name. With `shots`, standard errors are among
-            them.
-
-        Raises:
-            InputError: The model is not fitted, or the states do not suit it.
-        """
-        result = self._outputs(states, shots, seed, allow_mixed)
-        if shots is not None:
-            return as_columns(result.values, result.standard_errors, self._result.classes)
-        values = softmax(result, axis=1) if self._has_scores else result
-        return as_columns(values, None, self._result.classes)
-
-    @own_threads()
-    def _outputs(self, states: Any, shots: int | None, seed: Seed, allow_mixed: bool) -> Any:
-        """Exact outputs, or with `shots` an `Estimate`, in which scores are probabilities."""
-        ideal, batch = self._result.measurement, self._checked(states, allow_mixed)
-        if shots is None:
-            return _squeezed(measure(ideal, batch, self.device).T)
-        options = check_shots(shots), np.random.default_rng(seed), self.device
-        groups = [
-            (rows, estimation.simulate(schedule_of(ideal, length), batch.take(rows), *options))
-            for length, rows in by_length(batch.lengths)
-        ]
-        return self._reported(estimation.in_order(groups), on_device=False)
-
-    def _variance(self, batch: Batch, schedule: Callable[[int], Schedule]) -> Real:
-        variances = np.empty((len(batch), len(self._deployed.offset)))
-        for length, rows in by_length(batch.lengths):
-            variances[rows] = estimation.variance(schedule(length), batch.take(rows), self.device)
-        return variances
-
-    def _from_device(self, records: list[list[Record]]) -> Estimate:
-        groups = []
-        for length, rows in by_length(np.array([length_of(self._deployed, r) for r in records])):
-            own = [records[row] for row in np.arange(len(records))[rows]]
-            groups.append((rows, estimation.from_records(self._schedule(length), own)))
-        return self._reported(estimation.in_order(groups), on_device=True)
-
-    @property
-    def _has_scores(self) -> bool:
-        return self._result.classes is not None and not self._result.measurement.is_vote
-
-    def _reported(self, estimate: Estimate, on_device: bool) -> Estimate:
-        """As `predict` or `predict_proba` gives outputs, with what is known of a device's bias."""
-        values, errors, note = estimate.values, estimate.standard_errors, estimate.note
-        if on_device and (found := self._result.calibration):
-            errors = np.hypot(errors, found.errors)
-            if self._result.measurement.is_vote:
-                values = np.maximum(values, 0)
-                values = values / values.sum(axis=1, keepdims=True)
-        elif on_device:
-            note = BIAS_NOTE
-        if self._has_scores:
-            values, errors = softmax_errors(values, errors)
-        return Estimate(_squeezed(values), _squeezed(errors), estimate.shots, note)
+    def _preparations(self, states: Any) -> tuple[list[Any], Index]:
+        """A Qiskit circuit for each state, and their widths."""
+        self._check_columns(states)
+        preparations = as_preparations(states)
+        return preparations, np.array([width_of(circuit) for circuit in preparations])
 
     def _calibration_targets(self, states: Any, labels: Any, n_states: int) -> Real:
         """(N, K): what the device should give."""
@@ -366,7 +266,7 @@ class DeployableModel(ExportableModel):
             given = as_class_labels(labels, n_states)
             if len(unknown := given[~np.isin(given, fitted.classes)]):
                 raise InputError(f"The class {unknown.tolist()[0]!r} is not among the model's.")
-            return np.asarray(self._outputs(states, None, None, allow_mixed=True))
+            return self._exact(states, allow_mixed=True)
         targets = as_labels(labels, n_states).reshape(n_states, -1)
         if targets.shape[1] != len(fitted.measurement.offset):
             raise InputError(
@@ -375,9 +275,8 @@ class DeployableModel(ExportableModel):
             )
         return targets
 
-    def _calibrated(self, refitted: Any, errors: Real) -> Self:
-        found = Calibration(self._result.measurement, refitted, errors)
-        return self._with(replace(self._result, calibration=found))
+    def _calibrated(self, refitted: Measurement, errors: Real) -> Self:
+        return self._with(calibration=Calibration(self._result.measurement, refitted, errors))
 
 
 def _sample(
@@ -385,14 +284,3 @@ def _sample(
 ) -> list[list[Record]]:
     networks = [setting.network for setting in schedule.settings]
     return read_counts(sampling.counts(networks, preparations, shots))
-
-
-def _shots_needed(schedule: Schedule, precision: float, variance: float | None) -> int:
-    spans = np.array([np.ptp(setting.extremes, axis=0) for setting in schedule.settings])
-    spans = spans.reshape(-1, len(schedule.offset))
-    return shots_needed(precision, spans, schedule.shares, variance)
-
-
-def _squeezed(outputs: Real) -> Real:
-    """One output is a vector."""
-    return outputs[:, 0] if outputs.shape[1] == 1 else outputs

@@ -4,14 +4,13 @@ from inspect import cleandoc
 from typing import Any, Self, overload
 
 from numpy.typing import NDArray
-from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score
 
 from qexpress.circuits.task import classification_task, regression_task
 from qexpress.export.shots import Estimate
-from qexpress.inputs.labels import are_classes
+from qexpress.inputs.labels import are_classes, as_class_labels
 from qexpress.models.base import Model
-from qexpress.models.deployment import DeployableModel
 from qexpress.models.model_file import read_model
 from qexpress.models.settings import Settings
 from qexpress.support.arguments import check_choice
@@ -27,7 +26,7 @@ def _around_parameters(introduction: str, example: str) -> str:
     return "\n\n".join(map(cleandoc, (introduction, Model.__doc__ or "", example)))
 
 
-class QNNRegressor(RegressorMixin, DeployableModel):  # type: ignore[misc]
+class QNNRegressor(RegressorMixin, Model):  # type: ignore[misc]
     __doc__ = _around_parameters(
         """A quantum neural network that predicts numbers from states, as a scikit-learn estimator.
 
@@ -76,6 +75,13 @@ class QNNRegressor(RegressorMixin, DeployableModel):  # type: ignore[misc]
         Raises:
             InputError: The states, the labels or a parameter is not valid.
             TooLargeError: The job is past a stated limit.
+
+        Example:
+            >>> import qexpress as qx
+            >>> states = qx.states.haar(n_qubits=1, n_states=20, seed=0)
+            >>> labels = qx.targets.Observable("Z")(states)
+            >>> qx.QNNRegressor(random_state=0).fit(states, labels).loss_ < 1e-12
+            True
         """
         task = regression_task(X, y, sample_weight)
         held = None if validation is None else regression_task(*_pair(validation))
@@ -143,9 +149,16 @@ class QNNRegressor(RegressorMixin, DeployableModel):  # type: ignore[misc]
 
         Raises:
             InputError: The model is not fitted, or the states do not suit it.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+            >>> model.predict([[0.6, 0.8], [1, 0]]).round(3)
+            array([-0.28,  1.  ])
         """
-        outputs: Real | Estimate = self._outputs(X, shots, seed, allow_mixed)
-        return outputs
+        if shots is None:
+            return self._exact(X, allow_mixed)
+        return self._estimated(X, shots, seed, allow_mixed)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -153,7 +166,7 @@ class QNNRegressor(RegressorMixin, DeployableModel):  # type: ignore[misc]
         return tags
 
 
-class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
+class QNNClassifier(ClassifierMixin, Model):  # type: ignore[misc]
     __doc__ = _around_parameters(
         """A quantum neural network that sorts states into classes, as a scikit-learn estimator.
 
@@ -190,7 +203,7 @@ class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
         Args:
             X: N states: (N, 2**n) vectors, (N, 2**n, 2**n) density matrices, a list of `MPS`, or
                 `Shadows`.
-            y: (N,) classes, such as names or integers.
+            y: (N,) classes, such as names or integers; or (N, n_classes) one-hot rows.
             sample_weight: (N,) weights of the states. By default they are equal.
             validation, checkpoint, resume, progress: As in `QNNRegressor.fit`.
 
@@ -200,6 +213,12 @@ class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
         Raises:
             InputError: The states, the classes or a parameter is not valid.
             TooLargeError: The job is past a stated limit.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNClassifier(replicas=1, ancillas=0, random_state=0)
+            >>> model.fit([[1, 0], [0, 1]], ["up", "down"]).classes_.tolist()
+            ['down', 'up']
         """
         task, classes = classification_task(X, y, sample_weight)
         held = None
@@ -236,11 +255,16 @@ class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
 
         Raises:
             InputError: The model is not fitted, or the states do not suit it.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNClassifier(replicas=1, ancillas=0, random_state=0)
+            >>> model.fit([[1, 0], [0, 1]], ["up", "down"]).predict_proba([[1, 0]]).round(1)
+            array([[0., 1.]])
         """
-        outputs: Real | Estimate = self._outputs(X, shots, seed, allow_mixed)
-        if isinstance(outputs, Estimate):
-            return outputs
-        return outputs.clip(0, 1) if self._result.measurement.is_vote else softmax(outputs, axis=1)
+        if shots is None:
+            return self._probabilities(self._exact(X, allow_mixed))
+        return self._estimated(X, shots, seed, allow_mixed)
 
     def predict(
         self, X: Any, *, shots: int | None = None, seed: Seed = None, allow_mixed: bool = False
@@ -259,10 +283,43 @@ class QNNClassifier(ClassifierMixin, DeployableModel):  # type: ignore[misc]
 
         Raises:
             InputError: The model is not fitted, or the states do not suit it.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNClassifier(replicas=1, ancillas=0, random_state=0)
+            >>> model.fit([[1, 0], [0, 1]], ["up", "down"]).predict([[0, 1]]).tolist()
+            ['down']
         """
-        outputs = self._outputs(X, shots, seed, allow_mixed)
-        best: Index = (outputs if shots is None else outputs.values).argmax(axis=1)
+        if shots is None:
+            outputs = self._exact(X, allow_mixed)
+        else:
+            outputs = self._estimated(X, shots, seed, allow_mixed).values
+        best: Index = outputs.argmax(axis=1)
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the states that `predict` puts in their true class.
+
+        Args:
+            X: N states, as in `predict`.
+            y: (N,) classes, or (N, n_classes) one-hot rows, as in `fit`.
+            sample_weight: (N,) weights of the states. By default they are equal.
+
+        Returns:
+            The accuracy, from 0 to 1.
+
+        Raises:
+            InputError: The model is not fitted, or the states or the classes do not suit it.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNClassifier(replicas=1, ancillas=0, random_state=0)
+            >>> model.fit([[1, 0], [0, 1]], ["up", "down"]).score([[1, 0]] * 2, ["up", "down"])
+            0.5
+        """
+        predicted = self.predict(X)
+        classes = as_class_labels(y, len(predicted))
+        return float(accuracy_score(classes, predicted, sample_weight=sample_weight))
 
     def _settings(self) -> Settings:
         check_choice("A classifier's output", self.output, ("auto", "bare", "table"))
@@ -297,8 +354,8 @@ def load(path: PathLike) -> QNNRegressor | QNNClassifier:
         >>> from tempfile import TemporaryDirectory
         >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
         >>> with TemporaryDirectory() as folder:
-        ...     model.save(f"{folder}/model.npz")
-        ...     qx.load(f"{folder}/model.npz").loss_ == model.loss_
+        ...     model.save(f"{folder}/model.qx")
+        ...     qx.load(f"{folder}/model.qx").loss_ == model.loss_
         True
     """
     parameters, fitted, explanation = read_model(path, list(QNNRegressor().get_params()))

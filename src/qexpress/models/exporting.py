@@ -1,20 +1,16 @@
 """A fitted model's circuits, in other frameworks."""
 
 from collections.abc import Callable
-from copy import copy
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-from qexpress.circuits.measurement import Measurement, NotOneCircuitError
+from qexpress.circuits.measurement import NotOneCircuitError
 from qexpress.circuits.network import Network
-from qexpress.circuits.schedule import Schedule, schedule_of
 from qexpress.circuits.settings import WholeSetting
 from qexpress.export import cirq_circuit, drawing, pennylane_circuit, qasm, qiskit_circuit
 from qexpress.export.description import plain_classes
 from qexpress.export.preparation import width_of
 from qexpress.export.synthesis import count_cnots
-from qexpress.models.base import Model
-from qexpress.models.fitted import Fitted
+from qexpress.models.predicting import PredictingModel
 from qexpress.support.arguments import check_integer
 from qexpress.support.arrays import Real
 from qexpress.support.atomic import PathLike
@@ -26,7 +22,7 @@ if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
 
-class ExportableModel(Model):
+class ExportableModel(PredictingModel):
     """`setting` picks one of the circuits that `circuits` lists, for a model that has several."""
 
     @property
@@ -38,12 +34,6 @@ class ExportableModel(Model):
     def shot_shares_(self) -> Real:
         """(n_settings,): the fraction of a state's shots that each of `circuits` should get."""
         return self._schedule().shares
-
-    @property
-    def table_(self) -> Real:
-        """(2**r,) or (K, 2**r) values of the outcomes. After `calibrate`, the device's."""
-        values = self._deployed.network.outcome_values
-        return values[0] if len(values) == 1 else values
 
     def circuits(self, preparation: Any = None) -> "list[QuantumCircuit]":
         """The Qiskit circuits that measure one state, one for each setting.
@@ -72,7 +62,7 @@ class ExportableModel(Model):
         return [self.to_qiskit(preparation=preparation, setting=k) for k in range(n_settings)]
 
     def for_length(self, n_qubits: int) -> Self:
-        """A copy of a shared model, whose exports are for chains of this length.
+        """A copy of a shared or recurrent model, whose exports are for chains of this length.
 
         Args:
             n_qubits: The length of the chain.
@@ -82,9 +72,17 @@ class ExportableModel(Model):
 
         Raises:
             InputError: The model cannot take this length, or was calibrated at another.
+
+        Example:
+            >>> import qexpress as qx
+            >>> states = qx.states.haar(3, 20, seed=0)
+            >>> model = qx.QNNRegressor(structure="shared", windows=1, replicas=1, random_state=0)
+            >>> model = model.fit(states, qx.targets.Magnetization(3)(states))
+            >>> model.for_length(8).to_qiskit().num_qubits
+            8
         """
         self._schedule(n_qubits := check_integer("n_qubits", n_qubits))
-        return self._with(replace(self._result, measurement=self._result.measurement.on(n_qubits)))
+        return self._with(measurement=self._result.measurement.on(n_qubits))
 
     def to_qasm(
         self, *, version: int = 2, preparation: Any = None, setting: int | None = None
@@ -108,10 +106,6 @@ class ExportableModel(Model):
             >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
             >>> "OPENQASM 2.0;" in model.to_qasm()
             True
-            >>> model.to_qiskit(preparation=[0.6, 0.8]).num_qubits
-            1
-            >>> len(model.to_cirq().all_qubits()), callable(model.to_pennylane())
-            (1, True)
         """
         network, facts = self._one_circuit(setting, preparation)
         return qasm.to_qasm(network, version=version, preparation=preparation, facts=facts)
@@ -119,7 +113,7 @@ class ExportableModel(Model):
     def to_qiskit(
         self, *, preparation: Any = None, measure: bool = True, setting: int | None = None
     ) -> "QuantumCircuit":
-        """The circuit in Qiskit. The example of `to_qasm` shows it.
+        """The circuit in Qiskit.
 
         Args:
             preparation: A (2**n,) state vector or a Qiskit circuit, to add on every replica.
@@ -132,13 +126,19 @@ class ExportableModel(Model):
         Raises:
             InputError: The model has several circuits and `setting` names none of them, or the
                 preparation does not suit it.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+            >>> model.to_qiskit(preparation=[0.6, 0.8]).num_qubits
+            1
         """
         return self._export(qiskit_circuit.to_qiskit, preparation, measure, setting)
 
     def to_pennylane(
         self, *, preparation: Any = None, measure: bool = True, setting: int | None = None
     ) -> "QNode | Callable[..., None]":
-        """The circuit in PennyLane. The example of `to_qasm` shows it.
+        """The circuit in PennyLane.
 
         Args:
             preparation: A (2**n,) state vector, a quantum function or a QNode, to add on every
@@ -154,13 +154,19 @@ class ExportableModel(Model):
             InputError: The model has several circuits and `setting` names none of them, or the
                 preparation does not suit it.
             UnavailableError: PennyLane is not installed.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+            >>> round(float(model.to_pennylane(preparation=[0.6, 0.8])()), 3)
+            -0.28
         """
         return self._export(pennylane_circuit.to_pennylane, preparation, measure, setting)
 
     def to_cirq(
         self, *, preparation: Any = None, measure: bool = True, setting: int | None = None
     ) -> "Circuit":
-        """The circuit in Cirq. The example of `to_qasm` shows it.
+        """The circuit in Cirq.
 
         Args:
             preparation: A (2**n,) state vector or a Cirq circuit, to add on every replica.
@@ -174,6 +180,12 @@ class ExportableModel(Model):
             InputError: The model has several circuits and `setting` names none of them, or the
                 preparation does not suit it.
             UnavailableError: Cirq is not installed.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+            >>> model.to_cirq().all_qubits()
+            frozenset({cirq.LineQubit(0)})
         """
         return self._export(cirq_circuit.to_cirq, preparation, measure, setting)
 
@@ -190,6 +202,12 @@ class ExportableModel(Model):
         Raises:
             InputError: The model has several circuits and `setting` names none of them, or the path
                 has another suffix.
+
+        Example:
+            >>> import qexpress as qx
+            >>> model = qx.QNNRegressor(random_state=0).fit_target(qx.targets.Observable("Z"))
+            >>> "r0_q0" in model.draw()  # Qubit 0 of replica 0.
+            True
         """
         return drawing.draw(self._one_circuit(setting)[0], path)
 
@@ -220,24 +238,3 @@ class ExportableModel(Model):
         if fitted.calibration:
             facts["calibration_errors"] = fitted.calibration.errors.tolist()
         return chosen.network, facts
-
-    @property
-    def _deployed(self) -> Measurement:
-        """The measurement with the values for a device's bits."""
-        fitted = self._result
-        return fitted.calibration.refitted if fitted.calibration else fitted.measurement
-
-    def _schedule(self, n_qubits: int | None = None) -> Schedule:
-        """The settings for a device, by default at the fitted length."""
-        deployed = self._deployed
-        if self._result.calibration and n_qubits not in (None, deployed.n_qubits):
-            raise InputError(
-                f"This model was calibrated on states of {deployed.n_qubits} qubit(s); received "
-                f"{n_qubits}. A calibration holds only for its own circuits."
-            )
-        return schedule_of(deployed, n_qubits or deployed.n_qubits)
-
-    def _with(self, fitted: Fitted) -> Self:
-        model = copy(self)
-        model._keep(fitted, self.explain())
-        return model

@@ -1,4 +1,7 @@
-"""A trained network's outputs on any states, and the operators that it measures."""
+"""A trained network's outputs on any states, and the operators that it measures.
+
+A small job runs in NumPy. Loading the engine takes longer, so only a larger job imports it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,34 +9,34 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from qexpress.batches.base import Batch
+from qexpress.circuits.amplitudes import outcome_amplitudes
 from qexpress.circuits.measurement import Measurement, PurityTerm, Qubits, Term
 from qexpress.circuits.network import Network
 from qexpress.circuits.recurrent import RecurrentNetwork, is_recurrent
 from qexpress.circuits.task import factors_of
-from qexpress.engine.readout import read_outputs
-from qexpress.engine.simulator import evolve
 from qexpress.hilbert.factors import tensor_power
-from qexpress.hilbert.pauli_spectrum import walsh_hadamard
-from qexpress.hilbert.qubits import permute_qubits
 from qexpress.hilbert.samples import make_samples
 from qexpress.hilbert.span import Span
-from qexpress.hilbert.subsystems import complement
 from qexpress.support.arrays import Complex, Index, Real
-from qexpress.training.blocks import LazyBlocks, batch_engine
-from qexpress.training.circuit import Circuit, require_room
-from qexpress.training.cost import prefers_span
 from qexpress.training.recurrent.reading import outcome_chances
 
 MAX_STRINGS = 15
 """Each X string takes a pass over the state. With more, the outcomes' probabilities cost less."""
 
+MAX_NUMPY_WORK = 2**21
+"""In gates times amplitudes. It is about ten milliseconds."""
+
 CHUNK_ENTRIES = 2**22
 _CHUNK_SAMPLES = 2**16
 _CACHED_AMPLITUDES = 2**18
+# In the time that a gate takes on one amplitude, a matrix product does this many multiplications.
+_PRODUCT_SPEED = 32
 
 
 def string_operators(network: Network, basis: Complex, device: str = "cpu") -> Complex:
     """(S, d0, d0): what each of the readout's X strings measures, on (d**m, d0) columns."""
+    from qexpress.training.circuit import Circuit
+
     circuit = Circuit.of(network, device)
     if not len(circuit.masks):
         return np.empty((0, basis.shape[1], basis.shape[1]), complex)
@@ -44,13 +47,17 @@ def string_operators(network: Network, basis: Complex, device: str = "cpu") -> C
 
 def output_operators(network: Network, basis: Complex, device: str = "cpu") -> Complex:
     """(K, d0, d0): the operators whose expectations are the readout's trained outputs."""
-    if len(network.readout.strings) > MAX_STRINGS:
-        rows = _amplitudes(network, basis)
-        flat, tables = rows.reshape(-1, basis.shape[1]), network.readout.trained_values
-        return np.array([flat.conj().T @ (flat * t.repeat(rows.shape[1])[:, None]) for t in tables])
-    coefficients = network.readout.coefficients
-    strings = np.tensordot(coefficients[:, 1:], string_operators(network, basis, device), 1)
-    return np.asarray(strings + coefficients[:, :1, None] * np.eye(basis.shape[1]))
+    readout, size = network.readout, basis.shape[1]
+    constants = readout.coefficients[:, :1]
+    is_small = _is_small(_work(network, size), device)
+    if is_small or len(readout.strings) > MAX_STRINGS:
+        rows = _amplitudes(network, basis, is_small)
+        flat, tables = rows.reshape(-1, size), readout.trained_values - constants
+        rest = np.array([flat.conj().T @ (flat * t.repeat(rows.shape[1])[:, None]) for t in tables])
+    else:
+        strings = string_operators(network, basis, device)
+        rest = np.tensordot(readout.coefficients[:, 1:], strings, 1)
+    return np.asarray(rest + constants[:, :, None] * np.eye(size))
 
 
 def by_length(lengths: Index) -> list[tuple[int, Index | slice]]:
@@ -122,45 +129,78 @@ def outcome_probabilities(network: Network, factors: Complex, device: str = "cpu
     return np.vstack(list(_probabilities_in_chunks(network, factors)))
 
 
-def _probabilities_in_chunks(network: Network, factors: Complex) -> Iterator[Real]:
-    replicas = network.architecture.replicas
-    per_sample = factors.shape[1] ** replicas
-    step = max(1, _CACHED_AMPLITUDES // (per_sample << network.layout.width))
-    require_room(network.architecture, step * per_sample, "cpu")
-    for start in range(0, len(factors), step):
-        power = tensor_power(factors[start : start + step], replicas)
-        rows = _amplitudes(network, power.reshape(-1, power.shape[2]).T)
-        weights = (rows.real**2 + rows.imag**2).sum(axis=1)
-        yield weights.reshape(len(rows), -1, per_sample).sum(axis=2).T
-
-
-def _amplitudes(network: Network, columns: Complex) -> Complex:
-    """(2**r, the rest, C): input columns after the gates, by the outcome of the readout wires."""
-    layout, n_outcomes = network.layout, 2 ** len(network.layout.readout)
-    final = evolve(layout, network.gates, Circuit.of(network).embed(columns))
-    order = [*layout.readout, *complement(layout.readout, layout.width)]
-    by_bits = permute_qubits(final, order, 0).reshape(n_outcomes, -1)
-    amplitudes = walsh_hadamard(by_bits.T).T / np.sqrt(n_outcomes)
-    return np.asarray(amplitudes.reshape(n_outcomes, -1, columns.shape[1]))
-
-
 def predict(network: Network, factors: Complex, device: str = "cpu") -> Real:
     """(n_outputs, N). The span used is that of all states, so none is projected."""
     network = network.with_values(network.outcome_values)
-    if len(network.readout.strings) > MAX_STRINGS:
+    n_strings, is_pure = len(network.readout.strings), factors.shape[1] == 1
+    if not n_strings:
+        return np.repeat(network.readout.coefficients, len(factors), axis=1)
+    span = Span(factors.shape[2], network.architecture.replicas, symmetric=is_pure)
+    by_states = _work(network, len(factors) * factors.shape[1] ** span.replicas)
+    products = len(network.outcome_values) * len(factors) * span.dimension**2
+    by_basis = _work(network, span.dimension) + products // (_PRODUCT_SPEED if is_pure else 1)
+    if n_strings > MAX_STRINGS or (by_states <= by_basis and _is_small(by_states, device)):
         chances = _probabilities_in_chunks(network, factors)
         return np.hstack([network.outcome_values @ chunk.T for chunk in chances])
+    if not (_is_small(by_basis, device) or _engine_prefers_basis(network, factors, span)):
+        return _pushed_outputs(network, factors, device)
+    operators = output_operators(network, span.basis(), device)
+    chunks = np.split(factors, range(_CHUNK_SAMPLES, len(factors), _CHUNK_SAMPLES))
+    return np.hstack([make_samples(span, chunk).expectations(operators) for chunk in chunks])
+
+
+def _engine_prefers_basis(network: Network, factors: Complex, span: Span) -> bool:
+    from qexpress.training.circuit import Circuit
+    from qexpress.training.cost import prefers_span
+
+    return prefers_span(Circuit.of(network), factors[:_CHUNK_SAMPLES], span.dimension)
+
+
+def _pushed_outputs(network: Network, factors: Complex, device: str) -> Real:
+    """From each state's own pass through the engine."""
+    from qexpress.engine.readout import read_outputs
+    from qexpress.training.blocks import LazyBlocks, batch_engine
+    from qexpress.training.circuit import Circuit
+
     circuit, coefficients = Circuit.of(network, device), network.readout.coefficients
-    if not len(circuit.masks):
-        return np.repeat(coefficients, len(factors), axis=1)
-    span = Span(factors.shape[2], network.architecture.replicas, symmetric=factors.shape[1] == 1)
-    if prefers_span(circuit, factors[:_CHUNK_SAMPLES], span.dimension):
-        operators = output_operators(network, span.basis(), device)
-        chunks = np.split(factors, range(_CHUNK_SAMPLES, len(factors), _CHUNK_SAMPLES))
-        return np.hstack([make_samples(span, chunk).expectations(operators) for chunk in chunks])
     engine, step = batch_engine(circuit, factors, gradients=False)
     blocks, ones, outputs = LazyBlocks(circuit, factors, engine, step), np.ones(len(factors)), []
     for start in range(0, len(factors), step):
         engine.forward(network.gates, blocks.block(start))
         outputs.append(read_outputs(coefficients, engine.expectations(), ones[start:][:step]))
     return np.hstack(outputs)
+
+
+def _probabilities_in_chunks(network: Network, factors: Complex) -> Iterator[Real]:
+    replicas = network.architecture.replicas
+    per_sample = factors.shape[1] ** replicas
+    step = max(1, _CACHED_AMPLITUDES // (per_sample << network.layout.width))
+    is_small = _is_small(_work(network, len(factors) * per_sample))
+    if not is_small:
+        from qexpress.training.circuit import require_room
+
+        require_room(network.architecture, step * per_sample, "cpu")
+    for start in range(0, len(factors), step):
+        power = tensor_power(factors[start : start + step], replicas)
+        rows = _amplitudes(network, power.reshape(-1, power.shape[2]).T, is_small)
+        weights = (rows.real**2 + rows.imag**2).sum(axis=1)
+        yield weights.reshape(len(rows), -1, per_sample).sum(axis=2).T
+
+
+def _amplitudes(network: Network, columns: Complex, is_small: bool) -> Complex:
+    """(2**r, the rest, C): input columns after the gates, by the outcome of the readout wires."""
+    block = network.architecture.embed(columns)
+    if is_small:
+        return outcome_amplitudes(network.layout, network.gates, block)
+    from qexpress.engine.simulator import evolve
+
+    return outcome_amplitudes(network.layout, network.gates, block, evolve)
+
+
+def _work(network: Network, n_columns: int) -> int:
+    """Of pushing this many vectors. Preparing and reading them counts as a few gates."""
+    return (len(network.layout.pairs) + 4) * n_columns << network.layout.width
+
+
+def _is_small(work: int, device: str = "cpu") -> bool:
+    return device == "cpu" and work <= MAX_NUMPY_WORK
