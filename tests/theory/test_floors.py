@@ -211,7 +211,7 @@ def test_an_open_bracket_is_no_verdict(purity):
 
 def test_too_many_unknowns_for_a_factorisation(monkeypatch, purity):
     expected = floor_of("D+A", purity[1], 2 * purity[2])
-    monkeypatch.setattr("qexpress.theory.regression.MAX_FORM_SIZE", 20)
+    monkeypatch.setattr("qexpress.theory.design.MAX_FORM_SIZE", 20)
     floor = floor_of("D+A", purity[1], 2 * purity[2])
     assert expected.upper * (1 - 1e-4) <= floor.lower <= floor.upper <= expected.upper * (1 + 1e-4)
     assert floor.obstruction == "norm"

@@ -140,11 +140,8 @@ class AnsatzStudy:
 
 def verify_ansatz_floor(floor: AnsatzFloor, study: Study) -> bool:
     """It walks the circuit again, and evaluates the strings and the loss from the data."""
-    ansatz, architecture, (residuals, spectral, any_depth) = (
-        floor.ansatz,
-        floor.architecture,
-        floor.certificate,
-    )
+    ansatz, architecture = floor.ansatz, floor.architecture
+    residuals, spectral, any_depth = floor.certificate
     if study.n_qubits != architecture.n_qubits or len(study.table) > 1:
         return False
     if ansatz.architecture(study.n_qubits) != architecture or any_depth != (not floor.any_depth):

@@ -92,8 +92,8 @@ def bound_at(problem: Problem, spectra: Spectra, point: Complex) -> tuple[float,
 
 def ascend(
     problem: Problem, spectra: Spectra, start: Complex, upper: float, effort: Effort
-) -> tuple[float, Complex]:
-    """The best bound found from `start`, and its tangent point. The bound is concave in it."""
+) -> Complex:
+    """The tangent point of the best bound found from `start`. The bound is concave in it."""
     dimension = problem.span.dimension
     best = -np.inf, start
     # In these units the loss's typical curvature, and so the first step, is about 1.
@@ -109,4 +109,4 @@ def ascend(
     limit = min(max(8, effort.iterations(problem.loss) // 8), 75 * effort.starts)
     options = {"maxfun": limit, "ftol": max(effort.precision * 1e4, 1e-12), "gtol": 0}
     optimize.minimize(negated, np.zeros(dimension**2), jac=True, method="L-BFGS-B", options=options)
-    return best
+    return best[1]

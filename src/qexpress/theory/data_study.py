@@ -19,6 +19,7 @@ from qexpress.support.tolerances import ROUNDING
 from qexpress.theory.landscape import Landscape
 from qexpress.theory.problem import Effort
 from qexpress.theory.regression import DataProblem
+from qexpress.theory.replica_samples import sample_loss
 from qexpress.theory.shots import SampleShotLoss, ShotLoss
 from qexpress.theory.study import MAX_REPLICA_QUBITS, USUAL_REPLICAS, Study
 
@@ -103,8 +104,9 @@ class DataStudy(Study):
                 fewer = self.problem(replicas - 1)
                 if fewer.design.is_factorable and fewer.is_exact:
                     known = _add_replica(fewer.least_squares, fewer.span, span)
+            loss = sample_loss(self.task, span)
             self._problems[replicas] = DataProblem(
-                span, self.task.loss(span), self.variance, self.effort, known, self.task.n_distinct
+                span, loss, self.variance, self.effort, known, self.task.n_distinct
             )
         return self._problems[replicas]
 

@@ -18,16 +18,16 @@ from qexpress.theory.ansatz_floor import AnsatzFloor, AnsatzStudy, verify_ansatz
 from qexpress.theory.certificate import Certificate, Checker, shot_bound
 from qexpress.theory.data_study import DataStudy
 from qexpress.theory.definitions import defined_loss
+from qexpress.theory.expressibility import VERDICT_WORDS, is_expressible
 from qexpress.theory.landscape import ANY_WIDTH, Solution
 from qexpress.theory.problem import QUICK, THOROUGH, Effort
 from qexpress.theory.regression import DataProblem
 from qexpress.theory.shots import ShotLoss
-from qexpress.theory.structure_floors import StructureFloor, structure_floor
+from qexpress.theory.structure_floors import StructureFloor, structure_floor, verify_structure_floor
 from qexpress.theory.study import Study, TargetStudy
 from qexpress.theory.tables import joint_measurements
 
 OUTPUTS = ("bare", "affine")
-TOLERANCE = VERDICT_LOSS
 MAX_SHOTS = 10**12
 
 
@@ -81,7 +81,7 @@ class Floor:
     shots: int | None = None
 
     def __str__(self) -> str:
-        verdict = {True: "expressible", False: "not expressible", None: "open"}[self.expressible]
+        verdict = VERDICT_WORDS[self.expressible]
         status = "" if self.obstruction_is_proved else ", estimated"
         cause = f" ({self.obstruction}{status})" if self.obstruction else ""
         shots = f" and {self.shots:,} shot{'s' * (self.shots > 1)}" if self.shots else ""
@@ -113,7 +113,7 @@ def floor(
     output: str = "auto",
     shots: int | None = None,
     sample_weight: Any = None,
-    tol: float = TOLERANCE,
+    tol: float = VERDICT_LOSS,
 ) -> Floor | AnsatzFloor | StructureFloor:
     """Bracket the least mean squared error of an architecture, without training.
 
@@ -152,20 +152,11 @@ def floor(
     """
     shots, tol = check_floor_shots(shots), check_number("tol", tol)
     is_whole = check_choice("structure", structure, ("auto", *STRUCTURES)) in ("auto", "whole")
-    windows = (
-        None
-        if isinstance(windows, str) and windows == "auto"
-        else check_windows("windows", windows)
-    )
+    is_auto = isinstance(windows, str) and windows == "auto"
+    windows = None if is_auto else check_windows("windows", windows)
     if windows or not is_whole:
-        if (
-            labels is None
-            or shots
-            or ancillas
-            or ansatz
-            or output in OUTPUTS
-            or structure == "whole"
-        ):
+        is_for_whole_state = shots or ancillas or ansatz or output in OUTPUTS
+        if labels is None or is_for_whole_state or structure == "whole":
             raise InputError(
                 "The floor of a structure takes states, labels, windows and replicas. It has no "
                 "target, shots, ancillas or ansatz, and its output is a table."
@@ -183,9 +174,8 @@ def floor(
     if ansatz is not None:
         check_choice("The output of an ansatz, which takes no shots,", output, OUTPUTS)
         wired = check_circuit(ansatz).with_inputs(replicas=replicas, ancillas=ancillas)
-        return AnsatzStudy(make_study(source, labels, sample_weight, QUICK), wired, output).floor(
-            tol
-        )
+        study = make_study(source, labels, sample_weight, QUICK)
+        return AnsatzStudy(study, wired, output).floor(tol)
     replicas = check_integer("replicas", 1 if replicas is None else replicas)
     ancillas = check_integer("ancillas", 0 if ancillas is None else ancillas, 0)
     study = make_study(source, labels, sample_weight, THOROUGH)
@@ -214,7 +204,7 @@ def find_floor(
     study: Study,
     architecture: Architecture,
     output: str,
-    tol: float = TOLERANCE,
+    tol: float = VERDICT_LOSS,
     shots: int | None = None,
 ) -> Floor:
     n_wires, n_outcomes = architecture.n_wires, study.table.shape[1]
@@ -230,9 +220,9 @@ def find_floor(
     else:
         best = landscape.best(n_wires, output)
         lower, certificate = landscape.lower(n_wires, output)
-    is_expressible = best.loss <= zero
+    expressible = is_expressible(lower, best.loss, zero)
     # An exact bare fit already shows the operator's range, which saves a second solve.
-    fitted = best.operators if is_expressible or shots else study.estimate(replicas)
+    fitted = best.operators if expressible or shots else study.estimate(replicas)
     cause: tuple[str | None, bool] = None, False
     if lower > zero and shots and (free := landscape.best(ANY_WIDTH, output).loss) < lower / 2:
         cause = "shots", lower > free + zero
@@ -243,7 +233,7 @@ def find_floor(
         output=output,
         lower=float(lower),
         upper=best.loss,
-        expressible=True if is_expressible else False if lower > zero else None,
+        expressible=expressible,
         obstruction=cause[0],
         obstruction_is_proved=cause[1],
         scale=float(np.ptp(np.linalg.eigvalsh(fitted), axis=1).max() / 2),
@@ -330,7 +320,7 @@ def verify(
     """
     study = make_study(source, labels, sample_weight, THOROUGH)
     if isinstance(floor, StructureFloor):
-        return isinstance(study, DataStudy) and floor.is_proved_by(study.task)
+        return isinstance(study, DataStudy) and verify_structure_floor(floor, study.task)
     architecture = floor.architecture
     if isinstance(floor, AnsatzFloor):
         return verify_ansatz_floor(floor, study)

@@ -153,7 +153,7 @@ class Landscape:
             closed = CLOSED if problem.search_loss is problem.loss else CLOSED_IF_ROUGH
             gap = best.loss - bound
             if gap > max(closed * problem.variance, 1e4 * self._effort.precision * bound):
-                point = ascend(problem, spectra, point, best.loss, self._effort)[1]
+                point = ascend(problem, spectra, point, best.loss, self._effort)
             certificates.append(Certificate(problem.span, point, problem.curvature))
             if isinstance(spectra, Box) and not self._checker.is_sound(problem.curvature):
                 # A curvature near rounding error cannot be checked, and a box needs none.

@@ -6,94 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from qexpress.hilbert.hermitian import from_vector, to_vector
-from qexpress.hilbert.losses import MAX_FORM_SIZE, OperatorLoss, SampleLoss
+from qexpress.hilbert.losses import OperatorLoss, SampleLoss
 from qexpress.hilbert.span import Span
 from qexpress.support.arrays import Complex, Real
-from qexpress.support.tolerances import GRAM_RESOLUTION, ROUNDING_LOSS
+from qexpress.support.tolerances import ROUNDING_LOSS
 from qexpress.theory.bounds import descend
+from qexpress.theory.design import Design
 from qexpress.theory.problem import Curvature, Effort
 from qexpress.theory.reachable import Cone
 
-# A Gram matrix squares the singular values. Where it drops some, small jobs look again without it.
-MAX_SVD_FLOPS = 1e8
-FAINTEST_SINGULAR_VALUE = 1e-10
 SPLITTING_STEPS = 300
-
-
-class Design:
-    """The singular values of the weighted samples, as a map from operators to predictions."""
-
-    def __init__(self, loss: SampleLoss) -> None:
-        self._loss = loss
-        self.n_samples, self.n_unknowns = len(loss.samples), loss.dimension**2
-        self.is_factorable = min(self.n_samples, self.n_unknowns) <= MAX_FORM_SIZE
-        self._root_weights = np.sqrt(loss.weights)
-
-    @cached_property
-    def _eigen(self) -> tuple[Real, Real | None, Real | None]:
-        """Ascending squared singular values; their vectors over samples, or operators, or both."""
-        samples, by_overlaps = self._loss.samples, self.n_samples < self.n_unknowns
-        if by_overlaps:
-            matrix = samples.overlaps() * np.outer(self._root_weights, self._root_weights)
-        else:
-            matrix = self._loss.form
-        values, vectors = np.linalg.eigh(matrix)
-        first = np.searchsorted(values, GRAM_RESOLUTION * values[-1])
-        if first and self.n_samples * self.n_unknowns * len(values) <= MAX_SVD_FLOPS:
-            weighted = samples.features() * self._root_weights[:, None]
-            left, roots, right = np.linalg.svd(weighted, full_matrices=False)
-            seen = np.flatnonzero(roots > FAINTEST_SINGULAR_VALUE * roots[0])[::-1]
-            return roots[seen] ** 2, left[:, seen], right[seen].T
-        values, vectors = values[first:], vectors[:, first:]
-        return (values, vectors, None) if by_overlaps else (values, None, vectors)
-
-    @property
-    def eigenvalues(self) -> Real:
-        return self._eigen[0]
-
-    @property
-    def rank(self) -> int:
-        """How many independent numbers the samples tell about an operator."""
-        return len(self.eigenvalues) if self.is_factorable else min(self.n_samples, self.n_unknowns)
-
-    @property
-    def has_clear_rank(self) -> bool:
-        """Whether no direction is seen so faintly that its neighbours may pass for unseen."""
-        return self.is_factorable and bool(
-            self.eigenvalues[0] > 1e4 * GRAM_RESOLUTION * self.eigenvalues[-1]
-        )
-
-    def components(self, labels: Real) -> Real:
-        """(K, rank): the weighted labels along each orthonormal direction that operators fit."""
-        values, left, right = self._eigen
-        if left is not None:
-            return np.asarray((labels * self._root_weights) @ left)
-        assert right is not None
-        pull = to_vector(self._loss.samples.combine(labels * self._loss.weights))
-        return np.asarray(pull @ right / np.sqrt(values))
-
-    def solve(self, labels: Real, ridge: float = 0.0) -> Complex:
-        """The operators that minimise the loss plus ridge |O|^2, with no unseen part."""
-        values, left, right = self._eigen
-        shrunk = self.components(labels) / (values + ridge)
-        if right is not None:
-            return from_vector(shrunk * np.sqrt(values) @ right.T, self._loss.dimension)
-        assert left is not None
-        return self._loss.samples.combine(shrunk @ left.T * self._root_weights)
-
-    @cached_property
-    def curvature(self) -> Curvature:
-        if not self.is_factorable or self.rank < self.n_unknowns:
-            return Curvature(0.0, 0.0)
-        values, _, vectors = self._eigen
-        assert vectors is not None
-        # Giving up a sliver of the smallest eigenvalue leaves room for a large trace term.
-        frobenius = 0.999 * values[0] - GRAM_RESOLUTION / 2 * values[-1]
-        if frobenius <= 0:
-            return Curvature(0.0, 0.0)
-        identity = np.eye(self._loss.dimension).ravel() @ vectors
-        return Curvature(frobenius, 0.999 / np.sum(identity**2 / (values - frobenius)))
 
 
 class DataProblem:
@@ -118,6 +40,7 @@ class DataProblem:
         self._effort, self._known = effort, known
         self._n_distinct = n_distinct or len(samples.samples)
         self.design = design or Design(samples)
+        self._latest: tuple[Complex, Real] | None = None
 
     @cached_property
     def loss(self) -> OperatorLoss:
@@ -219,4 +142,8 @@ class DataProblem:
         return float(self.minimum * degrees / (self._n_distinct - self.design.rank))
 
     def _errors(self, operators: Complex) -> Real:
-        return self.samples.samples.expectations(operators) - self.samples.labels
+        """The solvers often ask again for those of the same operators."""
+        if self._latest is None or not np.array_equal(operators, self._latest[0]):
+            errors = self.samples.samples.expectations(operators) - self.samples.labels
+            self._latest = operators.copy(), errors
+        return self._latest[1]

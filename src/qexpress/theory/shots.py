@@ -19,9 +19,10 @@ from qexpress.learning.ridge import MAX_KEPT_FEATURES
 from qexpress.learning.spaces import Whitening
 from qexpress.support.arrays import Complex, Real
 from qexpress.theory.certificate import Certificate, shot_bound
+from qexpress.theory.design import Design
 from qexpress.theory.haar import HaarProblem
 from qexpress.theory.problem import Effort
-from qexpress.theory.regression import DataProblem, Design
+from qexpress.theory.regression import DataProblem
 
 
 class ShotLoss(ABC):

@@ -16,6 +16,7 @@ from qexpress.learning.windows import Remembering, Sum
 from qexpress.support.arrays import Real
 from qexpress.support.errors import TooLargeError
 from qexpress.support.tolerances import ROUNDING
+from qexpress.theory.expressibility import VERDICT_WORDS, is_expressible
 
 CLEAR_GAP = 1e-5
 """Singular values between this and rounding error are faint directions, and forbid a proof."""
@@ -55,10 +56,11 @@ class StructureFloor:
 
     @property
     def obstruction(self) -> str | None:
+        """It is "structure" if `expressible` is False, and else None."""
         return "structure" if self.expressible is False else None
 
     def __str__(self) -> str:
-        verdict = {True: "expressible", False: "not expressible", None: "open"}[self.expressible]
+        verdict = VERDICT_WORDS[self.expressible]
         windows = "" if self.windows is None else f", windows={self.windows}"
         return (
             f"Within structure={self.structure!r}{windows}, replicas={self.replicas} alone, on "
@@ -66,14 +68,15 @@ class StructureFloor:
             f"{self.upper:.6g} (attained). Another structure may do better."
         )
 
-    def is_proved_by(self, task: Task) -> bool:
-        """Whether the certificate proves `lower`, with features computed anew from these data."""
-        spaces = _spaces(_widest(task, self.structure, self.windows, self.replicas))
-        if len(spaces) != len(self.certificate):
-            return False
-        pairs = zip(spaces, self.certificate, strict=True)
-        bound = min(_proved(_weighted(space, task), task, residuals) for space, residuals in pairs)
-        return self.lower <= bound * (1 + 1e-9)
+
+def verify_structure_floor(floor: StructureFloor, task: Task) -> bool:
+    """Whether the certificate proves `lower`, with features computed anew from these data."""
+    spaces = _spaces(_widest(task, floor.structure, floor.windows, floor.replicas))
+    if len(spaces) != len(floor.certificate):
+        return False
+    pairs = zip(spaces, floor.certificate, strict=True)
+    bound = min(_proved(_weighted(space, task), task, residuals) for space, residuals in pairs)
+    return floor.lower <= bound * (1 + 1e-9)
 
 
 def structure_floor(
@@ -92,8 +95,8 @@ def floor_of(structure: Structure, task: Task, tol: float) -> StructureFloor:
         uppers.append(float(np.mean(np.sum(residuals**2, axis=1))))
         certificate.append(residuals * is_clear)
         lowers.append(_proved(features, task, certificate[-1], caution=2))
-    lower, upper, zero = min(*lowers, *uppers), min(uppers), tol * task.variance
-    verdict = True if upper <= zero else False if lower > zero else None
+    lower, upper = min(*lowers, *uppers), min(uppers)
+    verdict = is_expressible(lower, upper, tol * task.variance)
     names = structure.kind, structure.windows, structure.space.replicas
     return StructureFloor(*names, lower, upper, verdict, task.variance, tol, tuple(certificate))
 

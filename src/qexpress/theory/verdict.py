@@ -25,6 +25,7 @@ class Verdict:
     """Whether a target is reachable exactly.
 
     Attributes:
+        expressible: Whether some circuit gives it on every pure state.
         obstruction: "degree", "norm" or "spectrum"; None if the target is expressible.
         rule_holds: Whether the paper's rule, d0 <= D / 2, does.
     """
