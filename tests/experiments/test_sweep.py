@@ -97,6 +97,13 @@ def test_text_labels_are_classes(sweep, tmp_path):
     assert list(qx.load(tmp_path / row["model"]).classes_) == ["=up", "down"]
 
 
+def test_short_matrix_product_states_are_swept_as_their_vectors(sweep, tmp_path):
+    chains = [qx.MPS([np.eye(2)[None], state.reshape(2, 2, 1)]) for state in STATES]
+    row, _ = sweep(chains)
+    errors = qx.load(tmp_path / row["model"]).predict(STATES) - LABELS
+    assert np.mean(errors**2) == pytest.approx(row["loss"])
+
+
 def test_rerun_fits_only_what_is_new_or_damaged(sweep, fitted, tmp_path):
     rows = sweep(seeds=3)
     fitted.clear()
@@ -130,7 +137,7 @@ def test_another_grid_keeps_the_earlier_rows(sweep, tmp_path):
         {"labels": np.nextafter(LABELS, 9)},
         {"sample_weight": np.arange(len(STATES))},
         {"max_iter": 21},
-        {"time_limit": 600},
+        {"time_limit": 1e9},
     ],
     ids=lambda change: next(iter(change)),
 )
@@ -218,6 +225,8 @@ def test_warnings_of_runs_go_into_the_table(sweep):
         ({"optimizer": "sgd"}, "optimizer must be"),
         ({"epochs": 3}, "received 'epochs'"),
         ({"random_state": 3}, "Pass seeds"),
+        ({"ansatz": qx.Ansatz.from_layout(2, 1)}, "an ansatz has its own"),
+        ({"states": qx.states.shadows(STATES, 3, seed=0)}, "received shadows"),
         ({"readout": 5, "replicas": [1, 2]}, "need 6 wires"),
         ({"labels": LABELS[1:]}, "labels"),
         ({"labels": LABELS > 2, "output": "affine"}, "classifier's output"),

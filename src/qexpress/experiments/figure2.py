@@ -12,7 +12,7 @@ from qexpress.report.curves import plot_panels
 from qexpress.support.arguments import check_integer
 from qexpress.support.atomic import PathLike, make_folder, write_text
 from qexpress.theory.floors import floor
-from qexpress.training.journal import Progress, Reporter
+from qexpress.training.journal import Reporter
 
 N_STATES = 4000
 
@@ -74,7 +74,8 @@ def reproduce(
         InputError: The seed is not an integer of at least 0.
 
     Example:
-        >>> rows = reproduce("results")  # doctest: +SKIP
+        >>> import qexpress as qx
+        >>> rows = qx.reproduce("results")  # doctest: +SKIP
     """
     rng, folder = np.random.default_rng(check_integer("seed", seed, 0)), make_folder(out)
     results = []
@@ -118,8 +119,6 @@ def reproduce(
 
 
 def _prefixed(report: Reporter | None, prefix: str) -> Reporter | None:
-    def relay(progress: Progress) -> None:
-        if report is not None:
-            report(progress._replace(label=prefix + progress.label))
-
-    return relay
+    if report is None:
+        return None
+    return lambda progress: report(progress._replace(label=prefix + progress.label))

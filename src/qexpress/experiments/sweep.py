@@ -15,6 +15,7 @@ from qexpress.experiments.sweep_folder import SweepFolder
 from qexpress.experiments.sweep_run import Experiment, GridPoint
 from qexpress.experiments.sweep_workers import workers
 from qexpress.inputs.arrays import to_array
+from qexpress.inputs.batches import as_many_body
 from qexpress.inputs.labels import as_class_labels, as_labels, as_weights
 from qexpress.inputs.states import as_states
 from qexpress.models.estimators import QNNClassifier, estimator_for
@@ -22,10 +23,11 @@ from qexpress.models.selection.architectures import group_by_replicas
 from qexpress.models.settings import Settings
 from qexpress.report.sweep import plot_sweep
 from qexpress.support.arguments import check_choice, check_integer
+from qexpress.support.arrays import Complex
 from qexpress.support.atomic import PathLike
 from qexpress.support.errors import InputError, warn
+from qexpress.support.tolerances import VERDICT_LOSS
 from qexpress.theory.data_study import DataStudy
-from qexpress.theory.floors import TOLERANCE
 from qexpress.theory.problem import QUICK
 from qexpress.training.journal import Progress, Reporter
 
@@ -59,19 +61,20 @@ def sweep(
     for the same data and settings, is not repeated. A run that fails does not stop the others.
 
     Args:
-        states: (N, 2**n) vectors or (N, 2**n, 2**n) density matrices.
+        states: (N, 2**n) vectors, (N, 2**n, 2**n) density matrices, or N matrix product states
+            that are short enough to be vectors.
         labels: (N,) or (N, K) numbers, or (N,) classes.
         out: The folder.
         replicas: The numbers of copies of the state to try.
         ancillas: The numbers of extra wires to try.
         depth: The numbers of rows of gates to try.
-        sample_weight: (N,) weights of the states. By default they are equal.
         seeds: How many, counting from 0; or a list of them.
         n_jobs: Local processes, each with one thread. By default, one for each core.
         scheduler: The address of a Dask scheduler, to use in place of local processes.
         classify: Whether the labels are classes. By default they are if they are not numbers.
+        sample_weight: (N,) weights of the states. By default they are equal.
         progress: Called with a `Progress` at the start and after each run.
-        estimator_parameters: Any other parameters of `QNNRegressor`, for every run.
+        estimator_parameters: Any other parameters of `QNNRegressor` but `ansatz`, for every run.
 
     Returns:
         This grid's rows, in its order. `status` is "finished" or "failed". In `results.csv` they
@@ -79,9 +82,13 @@ def sweep(
 
     Raises:
         InputError: The data, an axis of the grid or an estimator's parameter is not valid.
+        UnavailableError: The device or the scheduler cannot be reached.
 
     Example:
-        >>> rows = sweep(states, labels, out="grid", depth=[2, 4], seeds=2)  # doctest: +SKIP
+        >>> import qexpress as qx
+        >>> states = qx.states.haar(n_qubits=2, n_states=100, seed=0)
+        >>> labels = qx.targets.RenyiMoment(2, 2, [0])(states)
+        >>> rows = qx.sweep(states, labels, out="grid", depth=[2, 4], seeds=2)  # doctest: +SKIP
     """
     estimator = _estimator(labels, classify, estimator_parameters)
     settings = estimator._settings()
@@ -105,7 +112,7 @@ def sweep(
             rows[result.point] = _row(result.point, folder.keep(result))
             table = _publish(rows, task.n_qubits, folder, progress)
 
-    plot_sweep(table, TOLERANCE * task.variance, folder.plot)
+    plot_sweep(table, VERDICT_LOSS * task.variance, folder.plot)
     if failed := [point for point in grid if rows[point]["status"] == "failed"]:
         warn(
             f"{len(failed)} of {len(grid)} runs failed, and a rerun tries them again. "
@@ -126,6 +133,11 @@ def _estimator(labels: Any, classify: bool | None, parameters: dict[str, Any]) -
     kind = estimator_for(labels, classify)
     if "random_state" in parameters:
         raise InputError("A sweep sets each run's random_state. Pass seeds in its place.")
+    if parameters.get("ansatz") is not None:
+        raise InputError(
+            "A sweep varies the wires and the depth of a built-in layout, and an ansatz has its "
+            "own. Fit QNNRegressor(ansatz=..., random_state=seed) for each ansatz and seed."
+        )
     for name in parameters:
         check_choice("An estimator's parameter", name, kind().get_params())
     return kind(**parameters)
@@ -133,7 +145,7 @@ def _estimator(labels: Any, classify: bool | None, parameters: dict[str, Any]) -
 
 def _experiment(estimator: Any, states: Any, labels: Any, weights: Any) -> tuple[Experiment, Task]:
     """Checked once, and as plain arrays, which a worker can take without the user's packages."""
-    states = as_states(states)
+    states = _as_array(states)
     task: Task
     if isinstance(estimator, QNNClassifier):
         labels = as_class_labels(labels, len(states))
@@ -143,6 +155,18 @@ def _experiment(estimator: Any, states: Any, labels: Any, weights: Any) -> tuple
         task = regression_task(states, labels, weights)
     weights = None if weights is None else to_array(weights, "sample_weight")
     return Experiment(estimator, states, labels, weights), task
+
+
+def _as_array(states: Any) -> Complex:
+    if (batch := as_many_body(states)) is None:
+        return as_states(states)
+    if (dense := batch.dense()) is None:
+        raise InputError(
+            "A sweep trains networks on the whole state, which needs vectors, density matrices or "
+            "short matrix product states; received shadows or long ones. Fit an estimator to "
+            "these: its candidates_ compares the structures that suit them."
+        )
+    return np.ascontiguousarray(dense.factors[:, 0])
 
 
 def _architectures(task: Task, estimator: Any, sizes: list[tuple[int, int]]) -> list[Architecture]:

@@ -43,13 +43,6 @@ def all_replica_wires(architecture: Architecture) -> list[tuple[int, ...]]:
     return [architecture.replica_wires(replica) for replica in range(architecture.replicas)]
 
 
-def as_inputs(states: Any, n_qubits: int, name: str = "states") -> Complex:
-    """(N, d) vectors or (N, d, d) density matrices, of as many qubits as the model takes."""
-    batch = as_states(states, name=name)
-    check_width(name, count_qubits(batch.shape[-1]), n_qubits)
-    return batch
-
-
 def check_width(name: str, received: int, n_qubits: int) -> None:
     if received != n_qubits:
         raise InputError(
@@ -73,7 +66,8 @@ def prepare_state(state: Any, n_qubits: int) -> Preparation | None:
     """The preparation of the one state vector that a user passed, or None for None."""
     if state is None:
         return None
-    batch = as_inputs(state, n_qubits, "preparation")
+    batch = as_states(state, name="preparation")
+    check_width("preparation", count_qubits(batch.shape[-1]), n_qubits)
     if batch.shape != (1, 2**n_qubits):
         raise InputError(
             f"preparation must be one state vector of length {2**n_qubits}; received shape "
