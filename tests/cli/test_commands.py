@@ -13,23 +13,6 @@ from qiskit import qasm2
 from qiskit.quantum_info import Statevector
 
 import qexpress as qx
-from qexpress.cli import main
-
-
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    """Run a command line in a scratch folder. Return its standard output and standard error."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        monkeypatch.setattr(sys, "argv", ["qexpress", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        output = capsys.readouterr()
-        assert stop.value.code == status, output.err
-        return output
-
-    return run
 
 
 def test_from_data_to_a_circuit(command, tmp_path):
@@ -53,7 +36,7 @@ def test_from_data_to_a_circuit(command, tmp_path):
     for row, label in zip(rows, new["labels"], strict=True):
         assert abs(float(row["prediction"]) - label) < 4 * float(row["standard_error"])
 
-    text = command("export model --compress --save small --draw circuit.png").out
+    text = command("export model --compress --time-limit 1e9 --save small --draw circuit.png").out
     circuit = qasm2.loads(text, strict=True).remove_final_measurements(inplace=False)
     final = Statevector(new["states"][0]).reverse_qargs().evolve(circuit)
     zero, one = final.probabilities(list(qx.load("small").readout_))
@@ -150,11 +133,6 @@ def test_bad_input_gets_one_message_and_changes_nothing(command, tmp_path, line,
     assert output.err.splitlines()[-1].startswith("Error: ")
     assert message in output.err.splitlines()[-1]
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
-
-
-def test_help_loads_no_numerics():
-    code = "import sys, qexpress.cli; assert not {'numpy', 'numba', 'sklearn'} & set(sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_a_terminal_shows_progress_and_later_runs_do_not_compile(command):

@@ -6,18 +6,20 @@ from pathlib import Path
 import chains
 import numpy as np
 import pytest
-from cli.test_commands import command  # noqa: F401
+import twin
 from export.handmade import MEASUREMENTS, chain, model_of, pauli, table, vectors
 from qiskit import qasm2
 from qiskit.quantum_info import Statevector
 
 import qexpress as qx
+from qexpress.circuits.architecture import Architecture
+from qexpress.circuits.recurrent import Cell, RecurrentMeasurement, RecurrentNetwork
 
 MODEL = model_of(chain(3, table(2)))
 
 
 @pytest.fixture
-def run(command):  # noqa: F811
+def run(command):
     MODEL.save("model")
     return command
 
@@ -74,9 +76,21 @@ def test_matrix_product_states_of_another_length(run):
     assert abs(columns["prediction"] - MODEL.predict([state])) < 4 * columns["standard_error"][0]
 
 
+def test_a_recurrent_model_predicts_on_another_length(run):
+    cell = Cell(replicas=1, ancillas=1, depth=1)
+    rolled = twin.network(Architecture(1, 1, 1), cell.layout(1).pairs, [0])
+    rolled.gates[-1] = twin.one_wire_gate(np.random.default_rng(0))
+    model_of(RecurrentMeasurement.whole(RecurrentNetwork.unrolled(rolled, cell, 2))).save("cell")
+    np.save("states.npy", states := vectors(3))
+    expected = twin.outputs(RecurrentNetwork.unrolled(rolled, cell, 3), states)[:, 0]
+    columns = json.loads(run("predict cell states.npy --json").out)
+    assert columns["prediction"] == pytest.approx(expected)
+
+
 def test_compress_to_a_table(run, purity_model):
     purity_model.save("purity")
-    text = run("export purity --compress --output table --coupling all-to-all --max-flops 1e10").out
+    limits = "--max-flops 1e10 --time-limit 1e9"
+    text = run(f"export purity --compress --output table --coupling all-to-all {limits}").out
     assert text.count("\ncx ") == 1
     assert "// table: " in text
 

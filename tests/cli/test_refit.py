@@ -2,7 +2,9 @@
 
 import json
 import os
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from typer.testing import CliRunner
 
 import qexpress as qx
 from qexpress.cli import app
+from qexpress.training import journal
 
 SHORT = "--time-limit 1e-9"
 MODEL = Path("model.qx")
@@ -19,7 +22,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::qexpress.QexpressWarning")
 
 @pytest.fixture(autouse=True)
 def workplace(tmp_path, monkeypatch, purity):
+    """A folder with data, and a clock that passes the short limit whenever it is read."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(journal, "time", SimpleNamespace(monotonic=count(step=1e-6).__next__))
     np.savez("data.npz", states=purity[1], labels=purity[2])
     np.savez("larger.npz", states=purity[1], labels=100 * purity[2])
 

@@ -6,9 +6,11 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import dask
 import psutil
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
+from distributed.utils import get_mp_context
 from joblib.externals.loky import ProcessPoolExecutor, get_reusable_executor
 
 import qexpress as qx
@@ -52,9 +54,12 @@ def expected(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster():
+    """Its workers and their heirs are forks of one server, which imports the library for all."""
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
-        yield cluster
+    with dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}):
+        get_mp_context().set_forkserver_preload(["distributed", "qexpress.experiments.sweep"])
+        with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
+            yield cluster
 
 
 def test_local_processes_give_the_same_files(expected, tmp_path):

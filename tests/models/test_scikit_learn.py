@@ -45,6 +45,14 @@ def test_columns_in_another_order_are_refused(tmp_path, case):
     assert not hasattr(model.fit(STATES, labels), "feature_names_in_")
 
 
+def test_one_hot_classes_are_scored_as_they_are_fitted():
+    one_hot = np.eye(2, dtype=int)[(LABELS > 0).astype(int)]
+    model = qx.QNNClassifier(replicas=1, ancillas=1, depth=2, random_state=0).fit(STATES, one_hot)
+    wrong_first = [[0, 1], [0, 1]]  # State 1 has class 0, and state 0 has class 1.
+    assert model.score([[0, 1], [1, 0]], wrong_first) == 0.5
+    assert model.score([[0, 1], [1, 0]], wrong_first, sample_weight=[1, 3]) == 0.75
+
+
 def test_classes_of_string_dtype_are_saved(tmp_path):
     labels = np.where(LABELS > 0, "nörth", "south").astype(np.dtypes.StringDType())
     model = qx.QNNClassifier(replicas=1, ancillas=1, depth=2, random_state=0).fit(STATES, labels)
