@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from qexpress.circuits.blocks import HADAMARD
 from qexpress.circuits.chain import Chain
 from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Affine, Bare, Vote
 from qexpress.circuits.routing import routed
 from qexpress.circuits.wiring import Wiring
-from qexpress.export.synthesis import HADAMARD, synthesize
+from qexpress.export.synthesis import synthesize
 from qexpress.hilbert.hermitian import kron
 from qexpress.hilbert.paulis import PAULIS
 from qexpress.hilbert.qubits import count_qubits
