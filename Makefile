@@ -9,6 +9,7 @@ reproduce: .venv/with-core
 	$(BIN)/qexpress reproduce --out results
 
 test: .venv/with-test
+	$(BIN)/python -m compileall -q src
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

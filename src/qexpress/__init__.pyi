@@ -19,6 +19,8 @@ from .models.estimators import load as load
 from .support.errors import InputError as InputError
 from .support.errors import QexpressError as QexpressError
 from .support.errors import QexpressWarning as QexpressWarning
+from .support.errors import TooLargeError as TooLargeError
+from .support.errors import UnavailableError as UnavailableError
 from .theory.ansatz_floor import AnsatzFloor as AnsatzFloor
 from .theory.dilation import construct as construct
 from .theory.dilation import dilate as dilate

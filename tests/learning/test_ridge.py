@@ -7,7 +7,7 @@ import qexpress as qx
 from qexpress.circuits.task import classification_task, regression_task
 from qexpress.learning.learn import baseline, learn
 from qexpress.learning.neighbours import novelty_weights, states_between
-from qexpress.learning.ridge import Ridge
+from qexpress.learning.ridge import Ridge, regress
 from qexpress.learning.spaces import WholeState
 
 

@@ -5,8 +5,8 @@ import pytest
 
 import qexpress as qx
 from qexpress.circuits.task import regression_task
+from qexpress.hilbert.replica_samples import MIN_SAMPLES, ReplicaSamples
 from qexpress.theory.design import Design
-from qexpress.theory.replica_samples import MIN_SAMPLES, ReplicaSamples, sample_loss
 
 
 def weighted_features(loss):
@@ -20,7 +20,7 @@ def weighted_features(loss):
 def test_the_form_of_replicas_is_that_of_their_features(rng, n_qubits, replicas, padding):
     states = np.pad(qx.states.haar(n_qubits, MIN_SAMPLES, seed=0), [(0, 0), (0, padding)])
     task = regression_task(states, *rng.random((2, len(states))))
-    loss = sample_loss(task, task.span(replicas))
+    loss = task.loss(task.span(replicas))
     assert isinstance(loss.samples, ReplicaSamples)
     features = weighted_features(loss)
     np.testing.assert_allclose(loss.form, features.T @ features, rtol=0, atol=1e-15)

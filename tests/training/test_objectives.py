@@ -132,7 +132,8 @@ def test_routes_agree_on_nearly_dependent_states(rng, spread, replicas):
     point = circuit.start(1.0, rng)
     for rows in (None, np.array([5, 3, 40])):
         (loss, gradient), *others = (
-            o.with_gradient(point, o.batch(rows)) for o in both_routes(circuit, task)
+            o.with_gradient(point, None if rows is None else o.batch(rows))
+            for o in both_routes(circuit, task)
         )
         for other_loss, other in others:
             assert other_loss == pytest.approx(loss, abs=1e-12)

@@ -7,7 +7,7 @@ import numpy as np
 from qexpress.circuits.layout import Layout
 from qexpress.hilbert.pauli_spectrum import walsh_hadamard
 from qexpress.hilbert.qubits import permute_qubits
-from qexpress.hilbert.subsystems import complement
+from qexpress.hilbert.subsystems import leading
 from qexpress.support.arrays import Complex
 
 Evolution = Callable[[Layout, Complex, Complex], Complex]
@@ -31,7 +31,7 @@ def outcome_amplitudes(
     """(2**r, the rest, C): (2**n_wires, C) columns after the gates, by the readout's outcome."""
     if layout.n_wires < layout.width:
         block = np.kron(block, [[1], [0]])
-    order = [*layout.readout, *complement(layout.readout, layout.width)]
+    order = leading(layout.readout, layout.width)
     n_outcomes = 2 ** len(layout.readout)
     by_bits = permute_qubits(evolve(layout, gates, block), order, 0).reshape(n_outcomes, -1)
     amplitudes = walsh_hadamard(by_bits.T).T / np.sqrt(n_outcomes)

@@ -9,6 +9,8 @@ from qexpress.support.arrays import Complex
 from qexpress.support.errors import InputError
 
 PLACEMENTS = ("side-by-side", "interleaved")
+MAX_WIRES = 62
+"""The rows of a wider state could not be counted in 64 bits."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from qexpress.batches.base import Batch
 from qexpress.circuits.readouts import Bare, Readout, Vote
 from qexpress.hilbert.factors import are_real
 from qexpress.hilbert.losses import SampleLoss
-from qexpress.hilbert.samples import make_samples
+from qexpress.hilbert.replica_samples import samples_for_loss
 from qexpress.hilbert.span import Span, measure_span
 from qexpress.inputs.batches import as_batch
 from qexpress.inputs.labels import as_class_labels, as_labels, as_weights
@@ -100,7 +100,7 @@ class Task:
 
     def loss(self, span: Span) -> SampleLoss:
         if span not in self._losses:
-            samples = make_samples(span, self.factors)
+            samples = samples_for_loss(span, self.factors)
             self._losses[span] = SampleLoss(samples, self.labels, self.weights)
         return self._losses[span]
 

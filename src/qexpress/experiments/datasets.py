@@ -124,4 +124,4 @@ def write_dataset(path: PathLike, dataset: Dataset) -> None:
     check_choice(f"The suffix of {path}", Path(path).suffix.lower(), [".npz"])
     assert dataset.labels is not None
     with atomic_write(path) as stream:
-        np.savez(stream, states=dataset.states, labels=dataset.labels)
+        np.savez(stream, states=np.asarray(dataset.states), labels=dataset.labels)

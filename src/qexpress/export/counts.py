@@ -8,7 +8,8 @@ import numpy as np
 from qexpress.circuits.measurement import Measurement
 from qexpress.circuits.schedule import Schedule, length_from_widths, schedule_of
 from qexpress.circuits.settings import Setting
-from qexpress.export.shots import MAX_SHOTS, Tally, stack_tallies, tally_counts
+from qexpress.export.shots import Tally, stack_tallies, tally_counts
+from qexpress.support.arguments import MAX_SHOTS
 from qexpress.support.arrays import Index
 from qexpress.support.errors import InputError
 

@@ -4,20 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from qexpress.support.arguments import check_integer, check_number
+from qexpress.support.arguments import check_number
 from qexpress.support.arrays import Index, Real
-from qexpress.support.errors import TooLargeError
 from qexpress.support.tolerances import ROUNDING
 
 TAIL = 0.025
 """The chance of missing on each side, for 95% confidence."""
 NORMAL_QUANTILE = 1.959963984540054
 """The standard deviations that leave `TAIL` of a normal distribution on each side."""
-MAX_SHOTS = 10**12
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,14 +61,6 @@ class Tally(NamedTuple):
 
 Extremes = tuple[Real, Real]
 """(K,) bounds on what a shot of one setting can give."""
-
-
-def check_shots(shots: Any) -> int:
-    if check_integer("shots", shots) > MAX_SHOTS:
-        raise TooLargeError(
-            f"shots must be at most {MAX_SHOTS:.0e}; received {shots}. For exact values, omit it."
-        )
-    return int(shots)
 
 
 def draw_counts(probabilities: Real, shots: int, rng: np.random.Generator) -> Index:

@@ -4,11 +4,11 @@ from math import cos, pi, sin
 
 import numpy as np
 
-from qexpress.circuits.blocks import HADAMARD, gate_factors
+from qexpress.circuits.blocks import gate_factors
 from qexpress.circuits.layout import Pair
 from qexpress.circuits.network import Network
 from qexpress.export.program import NEGLIGIBLE, Program, Rotation, Step, cnot, merge_rotations
-from qexpress.hilbert.paulis import PAULIS
+from qexpress.hilbert.paulis import HADAMARD, PAULIS
 from qexpress.support.arrays import Complex
 
 IDENTITY = PAULIS["I"]

@@ -28,21 +28,19 @@ MAX_DEEP_QUBITS, SHALLOW_BOND = 26, 32
 """A circuit of up to this many qubits, whose bond dimension passes this, is run on a vector."""
 
 
-def as_batch(states: Any, *, name: str = "states", normalize: bool = False) -> Batch:
+def as_batch(states: Any) -> Batch:
     """Check states of any kind.
 
     Args:
         states: Whatever `as_states` takes; matrix product states of ours, quimb's, TeNPy's or
             Aer's; `Shadows`; a list of any one kind; or a `Batch`, which is returned as it is.
-        name: What errors call the argument.
-        normalize: Rescale arrays, however far their norms are from 1.
     """
     if isinstance(states, Batch):
         return states
     states = list(states) if isinstance(states, Iterator) else states
-    if (batch := as_many_body(states, name)) is not None:
+    if (batch := as_many_body(states)) is not None:
         return batch
-    checked = as_states(states, name=name, normalize=normalize)
+    checked = as_states(states)
     return DenseBatch(factorise(checked), is_pure=checked.ndim == 2)
 
 

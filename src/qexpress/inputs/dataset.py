@@ -26,6 +26,7 @@ from qexpress.inputs.files.variables import Variables
 from qexpress.inputs.readings import Reading
 from qexpress.inputs.states import as_states
 from qexpress.support.arguments import check_choice, check_integer
+from qexpress.support.arrays import Complex
 from qexpress.support.atomic import PathLike
 from qexpress.support.errors import InputError
 
@@ -55,7 +56,7 @@ class Dataset:
         2
     """
 
-    states: Any
+    states: Complex | list[MPS] | Shadows
     labels: NDArray[Any] | None
     qubit_order: str = "big"
     notes: tuple[str, ...] = ()

@@ -19,6 +19,7 @@ class HeldOut:
         model_error: The part of `error` that is not the labels' noise.
         unit: A constant's loss.
         resolution: Errors this close are a near tie, however small they are. Only classes have one.
+        optimism: The factor by which `loss` is expected to understate that on new states.
     """
 
     loss: float
@@ -27,6 +28,7 @@ class HeldOut:
     unit: float
     n_samples: float = inf
     resolution: float = 0.0
+    optimism: float = 1.0
 
     @classmethod
     def of(cls, task: Task, losses: Real, model_shares: Real | float, n_samples: int) -> "HeldOut":
@@ -44,7 +46,11 @@ class HeldOut:
     @property
     def expected_loss(self) -> float:
         """What is reported. By the rule of succession, no mistake in N means one in N + 2."""
-        return max(self.loss, 1 / (self.n_samples + 2)) if self.resolution else self.loss
+        return (
+            max(self.loss, 1 / (self.n_samples + 2))
+            if self.resolution
+            else self.optimism * self.loss
+        )
 
     @property
     def noise(self) -> float:

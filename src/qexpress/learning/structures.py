@@ -100,7 +100,8 @@ def _shapes(
     task: Task, windows: Windows, replicas: int | None, max_wires: int | None, is_asked: bool
 ) -> Iterator[tuple[int, int]]:
     """Each width with each number of replicas."""
-    shortest, most = int(task.states.lengths.min()), min(POLICY.window_wires, max_wires or 62)
+    shortest = int(task.states.lengths.min())
+    most = min(POLICY.window_wires, max_wires or POLICY.window_wires)
     if isinstance(windows, tuple):
         widths = sorted({len(window) for window in windows})
         task.states.take(slice(1)).reduced(windows[:1] if len(widths) == 1 else windows)

@@ -11,11 +11,12 @@ from qexpress.export.counts import Record, length_of, read_counts
 from qexpress.export.noise import check_noise_model
 from qexpress.export.preparation import width_of
 from qexpress.export.sampler import Sampling, as_preparations
-from qexpress.export.shots import Estimate, check_shots
+from qexpress.export.shots import Estimate
 from qexpress.inputs.labels import as_class_labels, as_labels
 from qexpress.models import calibration, estimation
 from qexpress.models.exporting import ExportableModel
 from qexpress.models.fitted import Calibration
+from qexpress.support.arguments import check_shots
 from qexpress.support.arrays import Index, Real, Seed
 from qexpress.support.errors import InputError, warn
 from qexpress.support.threads import own_threads

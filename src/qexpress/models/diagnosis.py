@@ -21,13 +21,14 @@ from qexpress.models.shot_floors import ShotFloors
 from qexpress.models.structure_rows import StructureRow, structure_rows
 from qexpress.report.diagnosis import diagnosis_html, diagnosis_text, plot_diagnosis
 from qexpress.states import haar
+from qexpress.support.arguments import check_shots
 from qexpress.support.atomic import PathLike
 from qexpress.support.errors import InputError
 from qexpress.support.threads import own_threads
 from qexpress.support.words import counted
 from qexpress.targets import Target
 from qexpress.theory.data_study import DataStudy
-from qexpress.theory.floors import check_floor_shots, make_study
+from qexpress.theory.floors import make_study
 from qexpress.theory.problem import QUICK
 from qexpress.theory.study import Study
 
@@ -152,7 +153,7 @@ def diagnose(
         >>> qx.diagnose(qx.targets.RenyiMoment(n_qubits=2, order=2, subsystem=[0])).recommended
         'D+A'
     """
-    shots = check_floor_shots(shots)
+    shots = None if shots is None else check_shots(shots)
     if ansatz is not None:
         if shots:
             raise InputError("An ansatz is diagnosed on exact expectations. Leave shots out.")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from qexpress.circuits.architecture import Architecture
+from qexpress.circuits.architecture import MAX_WIRES, Architecture
 from qexpress.circuits.layout import Layout
 from qexpress.circuits.measurement import (
     STRUCTURES,
@@ -23,7 +23,6 @@ from qexpress.support.archive import Arrays
 from qexpress.support.arguments import check_choice, check_integer
 from qexpress.support.arrays import Real
 
-MAX_STORED_WIRES = 62
 """No fit has more, since an amplitude's index would overflow."""
 
 Header = dict[str, Any]
@@ -73,7 +72,7 @@ def _network_entry(network: Network, folder: str, arrays: dict[str, Real]) -> He
 
 
 def wire_count(architecture: Header, name: str, least: int) -> int:
-    if (count := check_integer(name, architecture[name], least)) > MAX_STORED_WIRES:
+    if (count := check_integer(name, architecture[name], least)) > MAX_WIRES:
         raise ValueError("it has too many wires")
     return count
 

@@ -12,11 +12,12 @@ from scipy.special import softmax
 
 from qexpress.batches.base import Batch
 from qexpress.circuits.schedule import Schedule, schedule_of
-from qexpress.export.shots import Estimate, check_shots, shots_needed, softmax_errors
+from qexpress.export.shots import Estimate, shots_needed, softmax_errors
 from qexpress.inputs.batches import as_batch
 from qexpress.models import estimation
 from qexpress.models.fitted import FittedFunction
 from qexpress.report.columns import as_columns
+from qexpress.support.arguments import check_shots
 from qexpress.support.arrays import Real, Seed
 from qexpress.support.errors import InputError
 from qexpress.support.threads import own_threads

@@ -10,11 +10,11 @@ from qexpress.circuits.measurement import STRUCTURES
 from qexpress.circuits.patterns import PATTERNS, Pattern, check_pairs
 from qexpress.circuits.recurrent import RECURRENT
 from qexpress.engine.devices import DEVICES
-from qexpress.export.shots import check_shots
 from qexpress.support.arguments import (
     check_choice,
     check_integer,
     check_number,
+    check_shots,
     check_windows,
     check_wires,
 )

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from qexpress.circuits.blocks import HADAMARD
 from qexpress.circuits.chain import Chain
 from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Affine, Bare, Vote

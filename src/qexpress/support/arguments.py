@@ -5,7 +5,9 @@ from math import inf
 from numbers import Integral, Real
 from typing import Any
 
-from qexpress.support.errors import InputError
+from qexpress.support.errors import InputError, TooLargeError
+
+MAX_SHOTS = 10**12
 
 
 def check_integer(name: str, value: Any, minimum: int = 1) -> int:
@@ -21,6 +23,14 @@ def check_number(name: str, value: Any, *, allow_zero: bool = False) -> float:
         kind = "zero or a positive number" if allow_zero else "a positive number"
         raise InputError(f"{name} must be {kind}; received {value!r}.")
     return float(value)
+
+
+def check_shots(shots: Any) -> int:
+    if check_integer("shots", shots) > MAX_SHOTS:
+        raise TooLargeError(
+            f"shots must be at most {MAX_SHOTS:.0e}; received {shots}. For exact values, omit it."
+        )
+    return int(shots)
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:

@@ -37,11 +37,20 @@ class InputError(QexpressError, ValueError):
 
 
 class TooLargeError(InputError):
-    """A job is past a stated limit, and was refused before it took the memory."""
+    """A job is past a stated limit, and was refused before it took the memory.
+
+    Example:
+        >>> import qexpress as qx
+        >>> try:
+        ...     qx.states.haar(n_qubits=50, n_states=1)
+        ... except qx.TooLargeError:
+        ...     print("refused")
+        refused
+    """
 
 
 class UnavailableError(QexpressError, RuntimeError):
-    """An optional package or a device is missing."""
+    """An optional package or a device is missing. The message says what to install."""
 
 
 class QexpressWarning(UserWarning):

@@ -19,7 +19,6 @@ from qexpress.support.tolerances import ROUNDING
 from qexpress.theory.landscape import Landscape
 from qexpress.theory.problem import Effort
 from qexpress.theory.regression import DataProblem
-from qexpress.theory.replica_samples import sample_loss
 from qexpress.theory.shots import SampleShotLoss, ShotLoss
 from qexpress.theory.study import MAX_REPLICA_QUBITS, USUAL_REPLICAS, Study
 
@@ -104,7 +103,7 @@ class DataStudy(Study):
                 fewer = self.problem(replicas - 1)
                 if fewer.design.is_factorable and fewer.is_exact:
                     known = _add_replica(fewer.least_squares, fewer.span, span)
-            loss = sample_loss(self.task, span)
+            loss = self.task.loss(span)
             self._problems[replicas] = DataProblem(
                 span, loss, self.variance, self.effort, known, self.task.n_distinct
             )

@@ -6,7 +6,6 @@ from qexpress.hilbert.losses import SampleLoss
 from qexpress.hilbert.span import Span
 from qexpress.theory.data_study import DataStudy
 from qexpress.theory.haar import HaarLoss
-from qexpress.theory.replica_samples import sample_loss
 from qexpress.theory.study import Study, TargetStudy
 
 
@@ -21,7 +20,7 @@ def defined_loss(study: Study, span: Span, replicas: int) -> SampleLoss | HaarLo
         basis = span.basis()
         if not np.allclose(basis.conj().T @ basis, np.eye(span.dimension), rtol=0, atol=1e-12):
             return None
-    loss = sample_loss(study.task, span)
+    loss = study.task.loss(span)
     weights_inside = loss.samples.expectations(np.eye(span.dimension)[None])
     if (span.symmetric and study.task.is_mixed) or np.abs(weights_inside - 1).max() > 1e-12:
         return None

@@ -9,8 +9,14 @@ from qexpress.circuits.architecture import Architecture
 from qexpress.circuits.measurement import STRUCTURES
 from qexpress.circuits.parametrised import ParametrisedCircuit, check_circuit
 from qexpress.circuits.task import regression_task
-from qexpress.support.arguments import check_choice, check_integer, check_number, check_windows
-from qexpress.support.errors import InputError, TooLargeError
+from qexpress.support.arguments import (
+    check_choice,
+    check_integer,
+    check_number,
+    check_shots,
+    check_windows,
+)
+from qexpress.support.errors import InputError
 from qexpress.support.threads import own_threads
 from qexpress.support.tolerances import VERDICT_LOSS
 from qexpress.targets.base import Target
@@ -28,7 +34,6 @@ from qexpress.theory.study import Study, TargetStudy
 from qexpress.theory.tables import joint_measurements
 
 OUTPUTS = ("bare", "affine")
-MAX_SHOTS = 10**12
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +155,7 @@ def floor(
         >>> round(qx.floor(qx.targets.Magnetization(3), shots=100).lower, 6)
         0.002743
     """
-    shots, tol = check_floor_shots(shots), check_number("tol", tol)
+    shots, tol = None if shots is None else check_shots(shots), check_number("tol", tol)
     is_whole = check_choice("structure", structure, ("auto", *STRUCTURES)) in ("auto", "whole")
     is_auto = isinstance(windows, str) and windows == "auto"
     windows = None if is_auto else check_windows("windows", windows)
@@ -180,12 +185,6 @@ def floor(
     ancillas = check_integer("ancillas", 0 if ancillas is None else ancillas, 0)
     study = make_study(source, labels, sample_weight, THOROUGH)
     return find_floor(study, Architecture(study.n_qubits, replicas, ancillas), output, tol, shots)
-
-
-def check_floor_shots(shots: Any) -> int | None:
-    if shots is not None and check_integer("shots", shots) > MAX_SHOTS:
-        raise TooLargeError(f"shots={shots} is past the limit of {MAX_SHOTS:.0e}.")
-    return None if shots is None else int(shots)
 
 
 def make_study(source: Any, labels: Any, sample_weight: Any, effort: Effort) -> Study:

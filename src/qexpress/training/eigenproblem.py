@@ -12,8 +12,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import linalg
 
+from qexpress.circuits.amplitudes import apply_gates
 from qexpress.circuits.network import Network
 from qexpress.circuits.readouts import Bare, Table
+from qexpress.engine.simulator import evolve
 from qexpress.hilbert.hermitian import with_spectrum
 from qexpress.hilbert.pauli_spectrum import walsh_hadamard
 from qexpress.hilbert.qubits import count_qubits, permute_qubits
@@ -218,15 +220,10 @@ def _to_x_basis(kets: Complex) -> Complex:
 
 def outcome_amplitudes(network: Network, columns: Complex) -> Complex:
     """(..., 2**width): of (d**m, ...) input vectors, on each outcome of X on all wires."""
-    circuit = replace(Circuit.of(network), readout=Bare(1))
-    block = circuit.embed(columns.reshape(len(columns), -1))
-    if network.layout.width == 2:  # Setting up an engine would take longer.
-        for pair, gate in zip(network.layout.pairs, network.gates, strict=True):
-            block = permute_qubits(gate @ permute_qubits(block, pair, 0), pair, 0)
-    else:
-        engine = circuit.engine(block.shape[1], gradients=False)
-        engine.forward(network.gates, engine.load(block))
-        block = engine.state()
+    block = Circuit.of(network).embed(columns.reshape(len(columns), -1))
+    # On two wires, setting up an engine would take longer.
+    apply = apply_gates if network.layout.width == 2 else evolve
+    block = apply(network.layout, network.gates, block)
     return _to_x_basis(block.T).reshape(*columns.shape[1:], -1)
 
 

@@ -1,13 +1,11 @@
 """The architectures that the settings allow, and the limits on an automatic choice among them."""
 
-from qexpress.circuits.architecture import Architecture
+from qexpress.circuits.architecture import MAX_WIRES, Architecture
 from qexpress.learning.policy import POLICY
 from qexpress.models.settings import Settings
 from qexpress.support.errors import InputError, TooLargeError
 from qexpress.theory.study import Study
 from qexpress.training.circuit import require_room
-
-MAX_WIRES = 62
 
 
 def cost_of(architecture: Architecture) -> tuple[float, ...]:

@@ -9,9 +9,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from qexpress.circuits.task import Task
-from qexpress.hilbert.losses import SampleLoss
-from qexpress.hilbert.samples import PureSamples
+from qexpress.hilbert.samples import PureSamples, Samples, make_samples
 from qexpress.hilbert.span import Span
 from qexpress.hilbert.symmetric import symmetric_power
 from qexpress.support.arrays import Complex, Index, Real
@@ -23,13 +21,13 @@ MIN_SAMPLES = 2000
 _CHUNK_ENTRIES = 2**19
 
 
-def sample_loss(task: Task, span: Span) -> SampleLoss:
-    """`task.loss(span)`, with the quicker form where that applies."""
-    loss = task.loss(span)
+def samples_for_loss(span: Span, factors: Complex) -> Samples:
+    """`make_samples`, with the quicker form where that applies."""
+    samples = make_samples(span, factors)
     has_monomials = span.symmetric and span.replicas > 1 and span.subspace is None
-    if has_monomials and isinstance(loss.samples, PureSamples) and len(task) >= MIN_SAMPLES:
-        return SampleLoss(ReplicaSamples(loss.samples.vectors, span), loss.labels, loss.weights)
-    return loss
+    if has_monomials and isinstance(samples, PureSamples) and len(samples) >= MIN_SAMPLES:
+        return ReplicaSamples(samples.vectors, span)
+    return samples
 
 
 class ReplicaSamples(PureSamples):
