@@ -4,6 +4,7 @@ import os
 import time
 import warnings
 from dataclasses import dataclass
+from itertools import product
 from statistics import median
 
 import numpy as np
@@ -19,10 +20,10 @@ N_STARTS = 20
 PEER_GOAL = 1e-10
 # The limit for each start of L-BFGS. Adam has at most 10 s.
 PEER_SECONDS = float(os.environ.get("PEER_SECONDS", "120"))
-# The target, replicas, ancillas, and the depths that the peer is given.
+# The target, replicas, ancillas, and the depths that the peer is given, the likeliest first.
 TASKS = {
     "magnetization": (qx.targets.Magnetization(3), 1, 1, (12, 24)),
-    "echo": (qx.targets.LoschmidtEcho.random(2, seed=0), 2, 1, (16, 32)),
+    "echo": (qx.targets.LoschmidtEcho.random(2, seed=0), 2, 1, (32, 16)),
     "Tr rho_A^2": (qx.targets.RenyiMoment(2, 2, [0]), 2, 1, (6, 12)),
     "Tr rho_A^3": (qx.targets.RenyiMoment(2, 3, [0]), 3, 0, (56,)),
 }
@@ -41,7 +42,7 @@ def fresh_loss(model, target) -> float:
     return float(np.mean((model.predict(states) - target(states)) ** 2))
 
 
-def peer_solution(case: TargetCase, optimizer: str) -> tuple[float, float]:
+def peer_solution(case: TargetCase, optimizer: str, limit: float) -> tuple[float, float]:
     """Seconds to `PEER_GOAL` and the loss reached, for the middle of `N_STARTS` starts."""
     import jax
     from jax.example_libraries.optimizers import adam
@@ -52,10 +53,7 @@ def peer_solution(case: TargetCase, optimizer: str) -> tuple[float, float]:
 
     def attempt(seed: int) -> tuple[float, float]:
         angles, least = np.random.default_rng(seed).normal(scale=0.3, size=shape), np.inf
-        start, limit = (
-            time.perf_counter(),
-            PEER_SECONDS if optimizer == "L-BFGS" else min(PEER_SECONDS, 10),
-        )
+        start = time.perf_counter()
 
         def evaluate(flat):
             nonlocal least
@@ -111,15 +109,14 @@ def main() -> None:
             losses.append(fresh_loss(model, target))
         automatic = qx.QNNRegressor(random_state=0)
         automatic_time = timed(automatic.fit, states, target(states))[0]
-        peers = {
-            f"{optimizer}, depth {depth}": isolated(
-                peer_solution,
-                TargetCase(target.n_qubits, replicas, ancillas, depth, N_STATES, task=name),
-                optimizer,
-            )
-            for depth in depths
-            for optimizer in ("L-BFGS", "Adam")
-        }
+        peers, limit = {}, PEER_SECONDS
+        for optimizer, depth in product(("L-BFGS", "Adam"), depths):
+            case = TargetCase(target.n_qubits, replicas, ancillas, depth, N_STATES, task=name)
+            own = limit if optimizer == "L-BFGS" else min(limit, 10)
+            result = isolated(peer_solution, case, optimizer, own)
+            peers[f"{optimizer}, depth {depth}"] = result
+            # A start that takes longer than the best median so far cannot improve on it.
+            limit = min(limit, result[0]) if result[1] <= PEER_GOAL else limit
         best = min(peers, key=lambda label: _rank(peers[label]))
         seconds, loss = peers[best]
         row(

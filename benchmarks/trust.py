@@ -1,7 +1,8 @@
 """Default fits on few and noisy samples, beside kernel ridge and a fidelity-kernel SVM.
 
 An error is the mean squared error on new states, against clean labels, over their variance.
-Noise is a share of the labels' standard deviation. Every task is drawn afresh `N_DRAWS` times.
+Noise is a share of the labels' standard deviation. Every task is drawn afresh `N_DRAWS` times,
+or five times as often below 50 samples, where single draws vary tenfold.
 """
 
 import os
@@ -30,6 +31,10 @@ class Problem:
     n_samples: int
     noise: float = 0.0
     repeats: int = 1
+
+    @property
+    def n_draws(self) -> int:
+        return N_DRAWS * (5 if self.n_samples < 50 else 1)
 
     def sample(self, seed: int):
         """Training states and labels; new states, and their clean and noisy labels."""
@@ -162,7 +167,7 @@ def compare(problems: dict[str, Problem], **options) -> None:
     )  # fmt: skip
     for name, problem in problems.items():
         results = []
-        for seed in range(N_DRAWS):
+        for seed in range(problem.n_draws):
             batch, labels, new, clean, noisy = problem.sample(seed)
             seconds, model = timed(qx.QNNRegressor(random_state=seed, **options).fit, batch, labels)
             outputs = model.predict(new)
@@ -182,8 +187,8 @@ def compare(problems: dict[str, Problem], **options) -> None:
             np.median(ours),
             np.median(theirs),
             np.median(ours) / np.median(theirs),
-            f"{np.sum(ours <= 3 * theirs)} of {N_DRAWS}",
-            f"{np.sum(abs(np.log2(honesty)) <= 1)} of {N_DRAWS}",
+            f"{np.sum(ours <= 3 * theirs)} of {problem.n_draws}",
+            f"{np.sum(abs(np.log2(honesty)) <= 1)} of {problem.n_draws}",
             f"{np.median(n_cnots):.0f}",
             np.median(scales),
             duration(times.max()),
@@ -235,7 +240,7 @@ def compare_classes(problems: dict[str, Problem], **options) -> None:
     )  # fmt: skip
     for name, problem in problems.items():
         results = []
-        for seed in range(N_DRAWS):
+        for seed in range(problem.n_draws):
             batch, labels, new, truth, _ = problem.sample(seed)
             seconds, model = timed(
                 qx.QNNClassifier(random_state=seed, **options).fit, batch, labels

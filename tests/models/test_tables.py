@@ -204,3 +204,17 @@ def test_the_singlet_is_read_as_ones_which_devices_misread_most(seed):
     model = qx.QNNRegressor(output="table", random_state=seed).fit(states, purity(states))
     np.testing.assert_allclose(model.table_, [1, 1, 1, -1], atol=1e-9)
     np.testing.assert_allclose(model.predict(states), purity(states), atol=1e-9)
+
+
+@pytest.mark.parametrize("source", ["samples", "target"])
+def test_one_wire_counts_its_own_shot_noise(source):
+    """A shot of X on one wire is +1 or -1, so its variance is the scale squared less the mean's."""
+    target = qx.targets.Magnetization(2)
+    states, model = qx.states.haar(2, 1500, seed=1), qx.QNNRegressor(output="affine", shots=1000)
+    model.set_params(random_state=0)
+    model.fit(states, target(states)) if source == "samples" else model.fit_target(target)
+    outputs = model.predict(states)
+    noise = np.mean(model.scale_**2 - (outputs - model.shift_) ** 2) / 1000
+    expected = np.mean((outputs - target(states)) ** 2) + noise
+    assert (model.loss_, model.held_out_loss_) == pytest.approx((expected, expected), rel=0.1)
+    assert model.explain().loss < noise / 3

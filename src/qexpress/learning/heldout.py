@@ -20,6 +20,7 @@ class HeldOut:
         unit: A constant's loss.
         resolution: Errors this close are a near tie, however small they are. Only classes have one.
         optimism: The factor by which `loss` is expected to understate that on new states.
+        shot_noise: The part of `loss` that shots add, if they have the least variance.
     """
 
     loss: float
@@ -29,6 +30,7 @@ class HeldOut:
     n_samples: float = inf
     resolution: float = 0.0
     optimism: float = 1.0
+    shot_noise: float = 0.0
 
     @classmethod
     def of(cls, task: Task, losses: Real, model_shares: Real | float, n_samples: int) -> "HeldOut":

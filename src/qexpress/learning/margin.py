@@ -14,6 +14,7 @@ from qexpress.learning.primal import PrimalMachine
 from qexpress.learning.ridge import Ridge, distinct_states
 from qexpress.learning.spaces import LearnedOperator, Space
 from qexpress.support.arrays import Index, Real
+from qexpress.support.threads import run_parts, share
 from qexpress.support.tolerances import GRAM_RESOLUTION
 
 MAX_SAMPLES = 1500
@@ -23,6 +24,8 @@ MAX_FEATURES = 2**25
 MAX_MACHINES = 8
 """Each class has one, against the rest. More classes share one least-squares solve instead."""
 N_FOLDS = 5
+FLOPS_PER_ENTRY = 200
+"""Of the kernel: about what a machine takes, in the time of a matrix product's operations."""
 PENALTIES = 10.0 ** np.arange(6)
 """scikit-learn's C, for features whose total variance is 1."""
 MIN_GAIN = 0.97
@@ -85,12 +88,12 @@ def _by_kernel(space: Space, task: ClassTask, used: ClassTask) -> LearnedOperato
     centred /= (spread := spread if spread > GRAM_RESOLUTION * kernel.max() else 1.0)
 
     folds, hinges = _folds(used), list[float]()
-    parts = [centred[np.ix_(training, training)] for training, _ in folds]
+    parts = [(centred[np.ix_(training, training)], training) for training, _ in folds]
     found: list[tuple[HeldOut, float, float]] = []
     for penalty in PENALTIES:
         scores, is_hard = np.zeros(used.labels.shape), True
-        for (training, held), part in zip(folds, parts, strict=True):
-            weights, intercepts = _machines(part, used, training, penalty)
+        machines = _machines(parts, used, penalty)
+        for (_, held), (weights, intercepts) in zip(folds, machines, strict=True):
             scores[:, held] = weights @ centred[held].T + intercepts[:, None]
             is_hard &= bool((abs(weights) < 0.99 * penalty * len(used) * used.weights).all())
         found.append(
@@ -102,7 +105,7 @@ def _by_kernel(space: Space, task: ClassTask, used: ClassTask) -> LearnedOperato
             break
 
     held_out, confidence, penalty = min(found, key=lambda each: each[0].error)
-    weights, intercepts = _machines(centred, used, np.arange(len(used)), penalty)
+    [(weights, intercepts)] = _machines([(centred, np.arange(len(used)))], used, penalty)
     norm = float(np.sqrt(abs(np.vdot(weights @ centred, weights)) / spread / len(weights)))
     weights, leverage = weights / spread, min(space.n_unknowns / len(used), 1.0)
     return LearnedOperator(
@@ -137,8 +140,8 @@ def judge_scores(
     mistakes = float(weights @ (decide(scores) != classes))
     scores = np.concatenate([0 * scores, scores]) if len(scores) == 1 else scores
     # As in Platt's method, no label counts as certain.
-    truth, share = np.eye(len(scores))[:, classes] * weights, 1 / (len(classes) + 2)
-    targets = (1 - share) * truth + share / len(scores) * weights
+    truth, doubt = np.eye(len(scores))[:, classes] * weights, 1 / (len(classes) + 2)
+    targets = (1 - doubt) * truth + doubt / len(scores) * weights
 
     def surprise(logarithm: float) -> float:
         return float(-np.vdot(targets, log_softmax(np.exp(logarithm) * scores, axis=0)))
@@ -175,24 +178,28 @@ def _folds(task: ClassTask) -> list[tuple[Index, Index]]:
     return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
 
 
-def _machines(kernel: Real, task: ClassTask, rows: Index, penalty: float) -> tuple[Real, Real]:
-    """(K, N) weights of the samples and (K,) intercepts, from the kernel of these rows."""
+def _machines(
+    parts: list[tuple[Real, Index]], task: ClassTask, penalty: float
+) -> list[tuple[Real, Real]]:
+    """For each kernel and its rows: (K, N) weights of the samples, and (K,) intercepts."""
     from sklearn import config_context
     from sklearn.svm import SVC
 
-    weights, intercepts = np.zeros(task.labels.shape), 2 * task.labels[:, rows[0]] - 1
-    for k, labels in enumerate(task.labels[:, rows]):
-        if np.ptp(labels):
-            machine = SVC(kernel="precomputed", C=penalty, tol=1e-2, max_iter=200 * len(rows))
-            # An unfinished machine is judged like any other.
-            with (
-                warnings.catch_warnings(action="ignore"),
-                config_context(assume_finite=True, skip_parameter_validation=True),
-            ):
-                machine.fit(kernel, labels, len(task) * task.weights[rows])
-            weights[k, rows[machine.support_]] = machine.dual_coef_[0]
-            intercepts[k] = machine.intercept_[0]
-    return weights, intercepts
+    def train(kernel: Real, rows: Index) -> tuple[Real, Real]:
+        weights, intercepts = np.zeros(task.labels.shape), 2 * task.labels[:, rows[0]] - 1
+        for k, labels in enumerate(task.labels[:, rows]):
+            if np.ptp(labels):
+                machine = SVC(kernel="precomputed", C=penalty, tol=1e-2, max_iter=200 * len(rows))
+                with config_context(assume_finite=True, skip_parameter_validation=True):
+                    machine.fit(kernel, labels, len(task) * task.weights[rows])
+                weights[k, rows[machine.support_]] = machine.dual_coef_[0]
+                intercepts[k] = machine.intercept_[0]
+        return weights, intercepts
+
+    shares = share(len(parts), FLOPS_PER_ENTRY * len(task) ** 2)
+    with warnings.catch_warnings(action="ignore"):  # An unfinished machine is judged like any.
+        done = run_parts(lambda own: [train(*part) for part in parts[own]], shares)
+    return [machine for each in done for machine in each]
 
 
 def least_squares_machine(space: Space, task: ClassTask) -> LearnedOperator:

@@ -11,6 +11,7 @@ from scipy import linalg
 from qexpress.support.arrays import Real
 from qexpress.support.threads import gram
 
+CHUNK_ROWS = 4096
 MAX_STEPS = 6
 LENGTHS = np.array([1.5, 1, 0.6, 0.3, 0.1, 0.01])[:, None]
 SETTLED = 0.1
@@ -65,7 +66,9 @@ class PrimalMachine:
             self._moment[:], self._counted[:] = 0, 0
         for sign in (1, -1):
             change = sign * (weights - self._counted)
-            rows = self._features[change > 0]
-            rows *= np.sqrt(change[change > 0, None])
-            self._moment += sign * gram(rows)
+            changed = np.flatnonzero(change > 0)
+            for rows in (changed[i : i + CHUNK_ROWS] for i in range(0, len(changed), CHUNK_ROWS)):
+                part = self._features[rows]
+                part *= np.sqrt(change[rows, None])
+                self._moment += sign * gram(part)
         self._counted = weights.copy()

@@ -251,7 +251,8 @@ def regress(
     size = float(doublings[chosen, outputs].mean())
     held_out = held_out.doubted(POLICY.doubt * freedom + 2 * POLICY.scale_luck * size)
     # A large operator errs most on the rare states beyond the samples, which few left out show.
-    held_out = replace(held_out, optimism=1 + POLICY.scale_luck * size / len(ridge.task))
+    optimism = 1 + POLICY.scale_luck * size / len(ridge.task)
+    held_out = replace(held_out, optimism=optimism, shot_noise=float(noise.mean()))
     learned = ridge.operator(chosen, held_out, leverage, len(distinct))
     intercepts = ridge.means + gain * (learned.intercepts - ridge.means)
     return replace(

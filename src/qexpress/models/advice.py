@@ -57,6 +57,11 @@ def noise_variance(study: Study, replicas: int) -> float | None:
 
 def explain(study: Study, fitted: Fitted, settings: Settings) -> Explanation:
     study = study.without_shots if study.shots else study
+    if settings.shots and fitted.network.readout.name != "table":
+        # The floors of one wire are for exact expectations, as its history is.
+        noise = fitted.loss - float(fitted.history[-1, 0])
+        held_out = fitted.held_out and fitted.held_out - noise
+        fitted = replace(fitted, loss=fitted.loss - noise, held_out=held_out)
     architecture, loss = fitted.network.architecture, fitted.loss
     replicas = architecture.replicas
     if not study.fits_limits(replicas) or study.span(replicas).dimension > MAX_EXPLAINED_SPAN:

@@ -11,9 +11,10 @@ from scipy.special import softmax
 from qexpress.batches.dense import DenseBatch
 from qexpress.batches.shadows import Shadows
 from qexpress.circuits.measurement import Measurement
+from qexpress.circuits.readouts import Table
 from qexpress.circuits.recurrent import is_recurrent
 from qexpress.circuits.schedule import schedule_of
-from qexpress.circuits.task import ClassTask, Task
+from qexpress.circuits.task import ClassTask, Task, regression_task
 from qexpress.models.candidates import Candidates
 from qexpress.models.domain import Domain
 from qexpress.models.estimation import variance
@@ -24,6 +25,7 @@ from qexpress.models.selection.search import Search
 from qexpress.models.selection.steps import Selection
 from qexpress.models.settings import Settings
 from qexpress.models.tuning import with_tuning
+from qexpress.states import haar
 from qexpress.support.arguments import check_integer
 from qexpress.support.errors import InputError
 from qexpress.support.tolerances import EXACT_LOSS
@@ -37,6 +39,7 @@ from qexpress.training.prediction import by_length, measure
 from qexpress.training.run import Stop
 
 MIN_SAMPLES_TO_JUDGE = 4
+N_TYPICAL_STATES = 1000
 
 
 def fit(search: Search, validation: Task | None) -> tuple[Fitted, list[str]]:
@@ -59,6 +62,8 @@ def fit(search: Search, validation: Task | None) -> tuple[Fitted, list[str]]:
         _no_gain(search, fitted, chosen),
         _out_of_range(search),
     )
+    if built.run is not None and not isinstance(built.run.circuit.readout, Table):
+        fitted = _with_own_shot_noise(search, fitted, chosen)
     return with_tuning(fitted, search, built.run), list(filter(None, warnings))
 
 
@@ -147,6 +152,22 @@ def _fitted(
         seed=search.journal.seed,
         candidates=candidates,
     )
+
+
+def _with_own_shot_noise(search: Search, fitted: Fitted, chosen: Candidate | None) -> Fitted:
+    """A circuit without a table is trained on expectations, and its shots vary more."""
+    if not search.settings.shots:
+        return fitted
+    if (task := search.task) is None:
+        states = haar(search.study.n_qubits, N_TYPICAL_STATES, seed=0)
+        noise = _shot_noise(
+            search, fitted.measurement, regression_task(states, np.zeros(len(states)))
+        )
+        return replace(fitted, loss=fitted.loss + noise, held_out=fitted.loss + noise)
+    noise, held_out = _shot_noise(search, fitted.measurement, task), fitted.held_out
+    if held_out is not None:
+        held_out += noise - (chosen.held_out.shot_noise if chosen and chosen.is_judged else 0.0)
+    return replace(fitted, loss=fitted.loss + noise, held_out=held_out)
 
 
 def _shot_noise(search: Search, measurement: Measurement, data: Task) -> float:

@@ -160,14 +160,23 @@ class _OnSamples(NamedTuple):
     samples: Samples
     loss: OutputLoss
 
-    def with_slopes(self, vectors: Real) -> tuple[float, Real]:
+    def penalty(self, vectors: Real) -> tuple[float, Real]:
         outputs = self.samples.expectations(from_vector(vectors, self.samples.dimension))
-        value, slopes = self.loss.penalty(outputs, 0)
-        samples = self.samples
+        return self.loss.penalty(outputs, 0)
+
+    def with_slopes(self, vectors: Real) -> tuple[float, Real]:
+        (value, slopes), samples = self.penalty(vectors), self.samples
         # A hinge leaves out the samples beyond its margin.
         if 0 < len(rows := np.flatnonzero(slopes.any(axis=0))) < 0.7 * len(samples):
             samples, slopes = samples.take(rows), slopes[:, rows]
         return value, to_vector(samples.combine(slopes))
+
+
+class _ValueOnSamples(_OnSamples):
+    """For a forward pass, which has no use for the slopes."""
+
+    def with_slopes(self, vectors: Real) -> tuple[float, Real]:
+        return self.penalty(vectors)[0], vectors
 
 
 class SpanObjective(RoutedObjective):
@@ -185,7 +194,12 @@ class SpanObjective(RoutedObjective):
         self._is_compilable = is_serial and isinstance(on_vectors, OnForm | OnFeatures)
         engine = circuit.serial_engine(size) if is_serial else circuit.engine(size)
         basis = engine.load(circuit.embed(span.basis()))
-        self._route = SpanRoute(engine, basis, np.eye(size).ravel(), on_vectors)
+        self._route = self._forward = SpanRoute(engine, basis, np.eye(size).ravel(), on_vectors)
+        if isinstance(data, Task) and not isinstance(on_vectors, OnFeatures):
+            samples = data.loss(span).samples
+            if samples.flops <= flops:
+                on_samples = _ValueOnSamples(samples, loss.on(data, slice(None)))
+                self._forward = self._route._replace(loss=on_samples)
 
     def _vector_loss(self) -> tuple[VectorLoss, float]:
         """The loss in the form whose calls cost least, and that cost."""
@@ -196,10 +210,12 @@ class SpanObjective(RoutedObjective):
             return OnForm(*squared.cheapest), squared.cheapest.flops
         if isinstance(samples := squared.quickest_samples, FeatureSamples):
             return OnFeatures(samples.features(), on_outputs), squared.flops
+        # A margin is never wanted to more than a few digits.
+        samples = samples if self._loss.kind is SquaredError else samples.rough()
         return _OnSamples(samples, on_outputs), squared.flops
 
     def evaluate(self, gates: Complex, coefficients: Real, backward: bool) -> Slopes:
-        return self._route.evaluate(gates, coefficients, backward)
+        return (self._route if backward else self._forward).evaluate(gates, coefficients, backward)
 
     def batch(self, rows: Index) -> Route:
         task = self._data

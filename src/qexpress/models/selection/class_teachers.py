@@ -20,7 +20,7 @@ from qexpress.theory.landscape import Solution
 from qexpress.training.objectives import Average, Loss
 from qexpress.training.prediction import predict
 
-SAMPLES_PER_UNKNOWN, LEAST_SAMPLES = 4, 8000
+SAMPLES_PER_UNKNOWN, LEAST_SAMPLES = 4, 5000
 FIRST_MAGNIFICATION = 4.0
 USUAL_MAGNIFICATION = 30.0
 """A lead of one over this takes about a thousand shots to see."""

@@ -17,6 +17,8 @@ from qexpress.training.run import Run, Stop
 from qexpress.training.train import NEAR_IDENTITY, train
 
 GROWTH = 1.4
+WITH_RECORD = 4 / 3
+"""Each gradient is followed by a forward pass, for the history of the training loss."""
 # A run gives way to a deeper one when this many steps close less than this share of its gap.
 PATIENCE, MIN_GAIN = 20, 0.04
 # And the growth ends when this many depths together close less than this share.
@@ -46,7 +48,7 @@ def grow(
     for depth in [settings.depth] if settings.depth else _depths(architecture):
         circuit = search.circuit(architecture, readout, depth)
         objective = loss(circuit, data)
-        step_flops = objective.flops + CALL_OVERHEAD
+        step_flops = WITH_RECORD * objective.flops + CALL_OVERHEAD
         if found and budget < 2 * PATIENCE * step_flops:
             break
         max_iter = search.iterations(budget if settings.depth else budget / 2, step_flops)
