@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 
 import qexpress as qx
 from qexpress.learning.heldout import HeldOut
-from qexpress.models.selection.candidate import Candidate, choose
+from qexpress.models.selection.candidate import Built, Candidate, best_of_built, choose
 
 pytestmark = pytest.mark.filterwarnings("ignore::qexpress.QexpressWarning")
 
@@ -206,6 +206,17 @@ def test_a_cheaper_candidate_wins_only_if_it_is_close_in_size():
     assert winner(0.2, model_error=0.1, n_samples=10) == "best"
     # Where the error is nearly all noise, 15% more of it is several times the model's own.
     assert winner(0.115, model_error=0.005, n_samples=1000) == "best"
+
+
+@pytest.mark.parametrize(
+    ("loss", "n_cnots", "wins"), [(0.02, 16, True), (0.04, 16, False), (0.02, 950, False)]
+)
+def test_a_circuit_that_fell_short_wins_only_if_it_is_better_and_shorter(loss, n_cnots, wins):
+    chosen, short = (
+        Candidate("", (1,), held_out=HeldOut(e, e, e, 1.0), built=Built(None, n, keeps_error=keeps))
+        for e, n, keeps in ((0.03, 900, True), (loss, n_cnots, False))
+    )
+    assert (best_of_built(chosen, [short, chosen]) is short) == wins
 
 
 def test_a_given_depth_is_trained_even_if_the_samples_tell_no_operator():

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
+from math import inf
 from typing import Any
 
 from qexpress.circuits.measurement import Measurement
@@ -89,6 +90,16 @@ def choose(candidates: list[Candidate]) -> Candidate:
         return not is_first, other.cost
 
     return min(filter(is_near, allowed), key=cost)
+
+
+def best_of_built(chosen: Candidate, candidates: list[Candidate]) -> Candidate:
+    """A circuit that fell short of its operator may still beat the chosen one on both counts."""
+
+    def n_cnots(candidate: Candidate) -> float:
+        return candidate.built.max_cnots if candidate.built else inf
+
+    short = (c for c in candidates if c.built and not c.built.keeps_error and c.is_judged)
+    return min([chosen, *(c for c in short if c.held_out.loss < chosen.held_out.loss)], key=n_cnots)
 
 
 def has_enough_with_fewer(error: Callable[[int], HeldOut], replicas: int) -> bool:

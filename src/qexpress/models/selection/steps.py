@@ -16,7 +16,7 @@ from qexpress.batches.dense import DenseBatch
 from qexpress.circuits.task import ClassTask
 from qexpress.learning.policy import POLICY
 from qexpress.models.selection.architectures import group_by_replicas
-from qexpress.models.selection.candidate import Candidate, Stage, choose
+from qexpress.models.selection.candidate import Candidate, Stage, best_of_built, choose
 from qexpress.models.selection.constant import constant_candidates
 from qexpress.models.selection.direct import rivals
 from qexpress.models.selection.given import given_circuit_candidates
@@ -85,7 +85,7 @@ class Selection:
             self.candidates.append(rival)
             if rival.held_out.is_exact:
                 break
-        return self._settle(Stage.BUILT)
+        return best_of_built(self._settle(Stage.BUILT), self.candidates)
 
     def _settle(self, stage: Stage) -> Candidate:
         while (leader := choose(self.candidates)).stage < stage:
