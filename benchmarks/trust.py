@@ -236,7 +236,7 @@ CLASSES = {
 def compare_classes(problems: dict[str, Problem], **options) -> None:
     heading(
         "Task", "Samples", "Our mistakes", "SVM", "Our balanced accuracy", "SVM",
-        "Held-out estimate", "CNOTs: median, most", "Slowest fit",
+        "Held-out estimate", "CNOTs: median, 9 in 10, most", "Slowest fit",
     )  # fmt: skip
     for name, problem in problems.items():
         results = []
@@ -251,7 +251,9 @@ def compare_classes(problems: dict[str, Problem], **options) -> None:
             results.append((*mistakes, *balanced, model.held_out_loss_, model.n_cnots_, seconds))
         medians, most = np.median(results, axis=0), np.max(results, axis=0)
         shares = (f"{share:.1%}" for share in medians[:5])
-        row(name, problem.n_samples, *shares, f"{medians[5]:.0f}, {most[5]:.0f}", duration(most[6]))
+        n_cnots = np.percentile(np.array(results)[:, 5], [50, 90, 100], method="higher")
+        counts = ", ".join(f"{count:.0f}" for count in n_cnots)
+        row(name, problem.n_samples, *shares, counts, duration(most[6]))
 
 
 def main() -> None:

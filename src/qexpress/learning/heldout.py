@@ -37,7 +37,8 @@ class HeldOut:
         """From each output's loss, and the share of it that is not noise."""
         errors, unit = losses / task.constant_losses, float(task.constant_losses.mean())
         model_error = float((errors * model_shares).mean())
-        resolution = POLICY.class_tie / unit * isinstance(task, ClassTask)
+        class_tie = max(POLICY.class_tie, POLICY.mistake_tie / task.n_distinct)
+        resolution = class_tie / unit * isinstance(task, ClassTask)
         loss, error = float(losses.mean()), float(errors.mean())
         return cls(loss, error, model_error, unit, n_samples, resolution)
 

@@ -15,6 +15,7 @@ class Policy:
         doubt: The more numbers a fit takes from noisy samples, the more its error varies by luck.
             For the root of that count, it is charged this many samples' share of the noise.
         class_tie: For classes, also if it gets this share of the samples more wrong.
+        mistake_tie: Or, on few samples, this share of one mistake.
         shared_lead: For a chain's classes, how many more mistakes a shared operator may make. Edges
             help the others on the samples, and tie them to one length.
         far_tie: The factor on those ties, for a candidate with a thousandth of the unknowns.
@@ -67,6 +68,7 @@ class Policy:
     luck: float = 2.0
     doubt: float = 3.0
     class_tie: float = 0.01
+    mistake_tie: float = 0.5
     shared_lead: float = 3.0
     far_tie: float = 1.5
     n_screened: int = 2000

@@ -261,6 +261,7 @@ class WholeStateCandidates:
                 yield grow(
                     search, architecture, readout, even[:2], even[2], judge, enough, search.budget
                 )[0]
+                return
             if matcher is None or matcher.typical_flops() > search.budget:
                 return
         run = matcher.run(lambda run: judge(run.network), enough)[0]
