@@ -51,7 +51,8 @@ def ours(case: Case) -> dict:
     first_call = timed(fit, 1)[0]
     epochs = int(np.clip(20 / timed(fit, 10)[0], 60, 10_000))
     # A short fit is mostly set-up, so it says little of how many epochs take a second.
-    epochs = int(np.clip(epochs / timed(fit, epochs)[0], epochs, 10_000))
+    while epochs < 10_000 and (seconds := timed(fit, epochs)[0]) < 0.9:
+        epochs = min(int(1.1 * epochs / seconds), 10_000)
     seconds = fastest(lambda: fit(epochs), seconds=1) / epochs
     return {
         "seconds": seconds,

@@ -14,6 +14,7 @@ from qexpress.inputs.qiskit_circuits import run_qiskit
 from qexpress.support.arrays import COMPLEX_BYTES, Complex
 from qexpress.support.errors import InputError, QexpressError, TooLargeError
 from qexpress.support.extras import import_extra
+from qexpress.support.threads import own_threads
 
 _STANDARD_INCLUDES = ("qelib1.inc", "stdgates.inc")
 _COMMENT_OR_STRING = re.compile(r"""("[^"\n]*"|'[^'\n]*')|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
@@ -25,6 +26,7 @@ _GATE_CALL = re.compile(r"([;{}@]\s*)(\w++)(?!\s*[=[])")
 _SUPPLIED = re.compile(r"""include\s*["']stdgates.inc["']\s*;|#pragma braket result.*""")
 
 
+@own_threads()
 def read_qasm(path: Path) -> Variables:
     """The states of one file, or of all files below a folder, in natural order of their paths.
 
