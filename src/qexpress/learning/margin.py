@@ -11,7 +11,7 @@ from qexpress.circuits.task import ClassTask, Task, decide
 from qexpress.hilbert.losses import MAX_FORM_SIZE
 from qexpress.learning.heldout import HeldOut
 from qexpress.learning.primal import PrimalMachine
-from qexpress.learning.ridge import Ridge, distinct_states
+from qexpress.learning.ridge import MAX_KEPT_FEATURES, Ridge, distinct_states
 from qexpress.learning.spaces import LearnedOperator, Space
 from qexpress.support.arrays import Index, Real
 from qexpress.support.threads import run_parts, share
@@ -19,8 +19,6 @@ from qexpress.support.tolerances import GRAM_RESOLUTION
 
 MAX_SAMPLES = 1500
 """Of a machine on the kernel, whose time grows faster than their square."""
-MAX_FEATURES = 2**25
-"""Samples times unknowns, of a machine on the features."""
 MAX_MACHINES = 8
 """Each class has one, against the rest. More classes share one least-squares solve instead."""
 N_FOLDS = 5
@@ -44,7 +42,7 @@ def separate(space: Space, task: ClassTask) -> LearnedOperator:
     if len(merged) > MAX_SAMPLES and space.n_unknowns <= min(len(merged) / 2, MAX_FORM_SIZE):
         most = max(SAMPLES_PER_UNKNOWN * space.n_unknowns, LEAST_SAMPLES)
         return _by_features(
-            space, task, merged.at_most(min(most, MAX_FEATURES // space.n_unknowns))
+            space, task, merged.at_most(min(most, MAX_KEPT_FEATURES // space.n_unknowns))
         )
     return _by_kernel(space, task, merged.at_most(MAX_SAMPLES))
 

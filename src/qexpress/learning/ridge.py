@@ -28,6 +28,7 @@ KERNEL_SUBSET = 1500
 LEVERAGE_FLOPS = 5e9
 """With many samples, all are fitted, but only as many as this pays for are left out in turn."""
 MAX_KEPT_FEATURES = 2**25
+"""Samples times unknowns."""
 
 
 def distinct_states(task: Task) -> tuple[Task, Real]:
@@ -240,7 +241,7 @@ def regress(
     is_near = scores <= scores[best, outputs] * (1 + POLICY.ridge_tie * leverages[best])
     chosen = len(losses) - 1 - is_near[::-1].argmax(axis=0)
     # Exact labels need no ridge, whatever rounding makes of the errors.
-    is_exact = losses[0] <= 1e3 * ROUNDING_LOSS * task.variances
+    is_exact = _are_rounding(losses[0], task)
     chosen[is_exact | (prefers_floor & (losses[0] * (1 - POLICY.shrinking_gain) <= least))] = 0
     own, noise = squares[chosen, outputs], shot_noise[chosen, outputs]
     total = own + scatter + noise
@@ -260,6 +261,11 @@ def regress(
     )
 
 
+def _are_rounding(losses: Real, task: Task) -> Index:
+    """(K,) booleans: whether each output's loss is only rounding error."""
+    return np.asarray(losses <= 1e3 * ROUNDING_LOSS * task.variances)
+
+
 def _exact_from_few(space: Space, task: Task) -> LearnedOperator | None:
     """An exact law shows in a few samples for each unknown. The rest need only confirm it."""
     count = POLICY.exact_samples(space.n_unknowns)
@@ -269,7 +275,7 @@ def _exact_from_few(space: Space, task: Task) -> LearnedOperator | None:
     if learned.is_shrunk or not learned.held_out.is_exact:
         return None
     losses = task.losses(learned.predict(task.states))
-    return learned if (losses <= 1e3 * ROUNDING_LOSS * task.variances).all() else None
+    return learned if _are_rounding(losses, task).all() else None
 
 
 def constant_error(task: Task) -> HeldOut:

@@ -23,8 +23,6 @@ from qexpress.support.archive import Arrays
 from qexpress.support.arguments import check_choice, check_integer
 from qexpress.support.arrays import Real
 
-"""No fit has more, since an amplitude's index would overflow."""
-
 Header = dict[str, Any]
 
 

@@ -103,9 +103,8 @@ class DataStudy(Study):
                 fewer = self.problem(replicas - 1)
                 if fewer.design.is_factorable and fewer.is_exact:
                     known = _add_replica(fewer.least_squares, fewer.span, span)
-            loss = self.task.loss(span)
             self._problems[replicas] = DataProblem(
-                span, loss, self.variance, self.effort, known, self.task.n_distinct
+                span, self.task.loss(span), self.variance, self.effort, known, self.task.n_distinct
             )
         return self._problems[replicas]
 

@@ -23,7 +23,7 @@ from qexpress.hilbert.subsystems import leading
 from qexpress.support.arrays import COMPLEX_BYTES, Complex, Real
 from qexpress.support.memory import require_memory
 from qexpress.support.tolerances import ROUNDING, ROUNDING_LOSS
-from qexpress.training.circuit import Circuit, Point
+from qexpress.training.circuit import Circuit, Point, require_room
 from qexpress.training.cost import gradient_flops
 from qexpress.training.matching import Residuals, amplitude_tangents
 
@@ -220,6 +220,7 @@ def _to_x_basis(kets: Complex) -> Complex:
 
 def outcome_amplitudes(network: Network, columns: Complex) -> Complex:
     """(..., 2**width): of (d**m, ...) input vectors, on each outcome of X on all wires."""
+    require_room(network.architecture, columns[0].size, "cpu")
     block = Circuit.of(network).embed(columns.reshape(len(columns), -1))
     # On two wires, setting up an engine would take longer.
     apply = apply_gates if network.layout.width == 2 else evolve
